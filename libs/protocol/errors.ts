@@ -130,7 +130,8 @@ export function whyNotReady(answer: Exclude<Prepared, { status: 'ready' }>): Hol
     return errorFrom({ code: 'action_pending', message, approvalId: answer.approvalId, ...details })
   }
   const { by } = answer
-  if (status === 'expired') return errorFrom({ code: 'action_expired', message: `Action ${actionId} expired`, ...details })
+  if (status === 'expired')
+    return errorFrom({ code: 'action_expired', message: `Action ${actionId} expired`, ...details })
   if (status === 'denied') {
     const code = answer.code === 'approval_denied' ? 'approval_denied' : 'policy_denied'
     return errorFrom({ code, message: `Action ${actionId} was denied by ${by}${because}`, by, ...details })

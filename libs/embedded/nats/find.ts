@@ -1,15 +1,14 @@
 import { existsSync } from 'node:fs'
 import { rename } from 'node:fs/promises'
 import { delimiter, isAbsolute, join, resolve } from 'node:path'
-import { HoldpointError, messageOf } from '#protocol'
+import { HoldpointError, messageOf, MINIMUM_NATS, natsTooOld } from '#protocol'
 import { cacheFolder, syncPath, withStaging } from '../files.js'
 import { output } from '../command.js'
 import { isDebian, unpackDebianPackage } from './debian.js'
 import { unpackRelease } from './release.js'
 
-const MINIMUM = '2.10.23'
 const ADVICE =
-  `Install nats-server ${MINIMUM} or later and put it on PATH or name it in HOLDPOINT_NATS_SERVER, ` +
+  `Install nats-server ${MINIMUM_NATS} or later and put it on PATH or name it in HOLDPOINT_NATS_SERVER, ` +
   'or set NATS_URL to a running server.'
 
 interface Source {
@@ -85,13 +84,7 @@ async function faultOf(binary: string): Promise<HoldpointError | undefined> {
   } catch (cause) {
     return new HoldpointError('nats_missing', `Cannot run nats-server: ${messageOf(cause)}.`, { cause })
   }
-  const [, version, prerelease = ''] = /nats-server\D*(\d+\.\d+\.\d+)(-\S+)?/.exec(printed) ?? []
-  if (!version) return new HoldpointError('nats_missing', `${binary} does not report a nats-server version.`)
-
-  const order = version.localeCompare(MINIMUM, 'en', { numeric: true })
-  if (order > 0 || (order === 0 && !prerelease)) return undefined
-  const message =
-    `nats-server ${version}${prerelease} at ${binary} is too old: Holdpoint needs ${MINIMUM} or later, ` +
-    'because older servers cannot fsync a message before they acknowledge it.'
-  return new HoldpointError('nats_too_old', message)
+  const version = /nats-server\D*(\d+\.\d+\.\d+(-\S+)?)/.exec(printed)?.[1]
+  if (version) return natsTooOld(version, binary)
+  return new HoldpointError('nats_missing', `${binary} does not report a nats-server version.`)
 }

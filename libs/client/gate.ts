@@ -1,0 +1,162 @@
+import {
+  HoldpointError,
+  limits,
+  whyNotReady,
+  type Action,
+  type ActionFilter,
+  type ActionRequest,
+  type AnswerOf,
+  type Outcome,
+  type Page,
+  type Prepared,
+  type Receipt,
+  type Verification,
+  type VoteRequest,
+} from '#protocol'
+import type { InputOf, OutputOf, Untyped } from '#rules'
+import { execute, type Executor, type Running } from './execute.js'
+import type { Session } from './session.js'
+
+type ToolName<Schemas> = (keyof Schemas & string) | (string & {})
+/** A tool with no schema gets what it was given. */
+type Supplied<Schemas, Tool, Given> = Tool extends keyof Schemas ? InputOf<Schemas[Tool]> : Given
+type Received<Schemas, Tool, Given> = Tool extends keyof Schemas ? OutputOf<Schemas[Tool]> : Given
+
+export type GuardOptions = Omit<ActionRequest, 'tool' | 'input'>
+type PlainTool = (input: Untyped, execution: Running<Untyped>) => unknown
+
+/** Each tool takes its input as before, and then any options for that one call. */
+export type Guarded<Tools extends Record<string, PlainTool>> = {
+  [Name in keyof Tools]: (
+    ...call: Parameters<Tools[Name]> extends []
+      ? [input?: object, options?: Partial<GuardOptions>]
+      : [input: Parameters<Tools[Name]>[0], options?: Partial<GuardOptions>]
+  ) => Promise<Awaited<ReturnType<Tools[Name]>>>
+}
+
+/** A connection to the gate, for any role. It holds nothing about any action. */
+export class Gate<Schemas = unknown> {
+  constructor(private readonly session: Session) {}
+
+  /** Plans the action and, if it may, runs it. Otherwise it throws, and nothing has run. */
+  async run<Tool extends ToolName<Schemas>, Given, Result>(
+    request: ActionRequest<Tool, Supplied<Schemas, Tool, Given>>,
+    executor: Executor<Received<Schemas, Tool, Given>, Result>,
+  ): Promise<Result> {
+    const prepared = await this.session.call('prepare', request)
+    const { actionId } = prepared
+    if (prepared.status === 'pending_approval' && request.waitMs) {
+      await this.waitForDecision(actionId, { timeoutMs: request.waitMs })
+    } else if (prepared.status !== 'ready') throw whyNotReady(prepared)
+    return execute(this.session, { actionId, input: request.input }, executor)
+  }
+
+  /** Puts plain functions behind the gate, each under its key's name. */
+  guard<Tools extends Record<string, PlainTool>>(
+    tools: Tools,
+    shared: Omit<GuardOptions, 'idempotencyKey'>,
+  ): Guarded<Tools> {
+    const guarded = Object.entries(tools).map(([tool, call]) => [
+      tool,
+      (input: unknown = {}, options?: Partial<GuardOptions>) => {
+        // Only these are taken: a framework may pass its own second argument, and that must not become a request.
+        const { user, tenant, resource, expiresInMs, idempotencyKey, context, waitMs } = { ...shared, ...options }
+        const request = { tool, input, user, tenant, resource, expiresInMs, idempotencyKey, context, waitMs }
+        return (this as Gate).run(request, (execution) => call(execution.input, execution))
+      },
+    ])
+    return Object.fromEntries(guarded) as Guarded<Tools>
+  }
+
+  prepareAction<Tool extends ToolName<Schemas>>(
+    request: ActionRequest<Tool, Supplied<Schemas, Tool, unknown>>,
+  ): Promise<Prepared> {
+    return this.session.call('prepare', request)
+  }
+
+  /** What policy would decide. It records nothing and asks nobody. */
+  check<Tool extends ToolName<Schemas>>(
+    request: ActionRequest<Tool, Supplied<Schemas, Tool, unknown>>,
+  ): Promise<AnswerOf<'check'>> {
+    return this.session.call('check', request)
+  }
+
+  resolveActionApproval(actionId: string, vote: VoteRequest): Promise<Action> {
+    return this.session.call('approval', { ...vote, actionId })
+  }
+
+  /** Issues a capability and voids the one before. It runs nothing. */
+  resumeAction(actionId: string): Promise<Prepared> {
+    return this.session.call('resume', { actionId })
+  }
+
+  /** With `undefined` for the input, the tool gets the review copy. */
+  executeCapability<Input, Result>(
+    capability: string,
+    input: Input,
+    executor: Executor<Input, Result>,
+  ): Promise<Result> {
+    return execute(this.session, { capability: capability ?? '', input }, executor)
+  }
+
+  /** Resumes and executes in one trip, on the reviewed input. Supply `input` where no review copy is kept. */
+  continueAction<Input = Untyped, Result = unknown>(
+    actionId: string,
+    executor: Executor<Input, Result>,
+    { input }: { input?: unknown } = {},
+  ): Promise<Result> {
+    return execute(this.session, { actionId, input }, executor)
+  }
+
+  getAction(actionId: string): Promise<Action> {
+    return this.session.call('get', { actionId })
+  }
+
+  /** Newest first. */
+  listActions(filter: ActionFilter = {}): Promise<Page<Action>> {
+    return this.session.call('list', filter)
+  }
+
+  /** Gives the action once it is no longer pending, or as it stands when the time is up. It outlasts a restart of the gate. */
+  async waitForDecision(actionId: string, { timeoutMs = Infinity }: { timeoutMs?: number } = {}): Promise<Action> {
+    if (!(timeoutMs >= 0)) throw new HoldpointError('invalid_request', 'timeoutMs must be a number, 0 or more')
+    const deadline = performance.now() + timeoutMs
+    for (;;) {
+      // Half the limit keeps each HTTP request under the idle timeout that proxies commonly have.
+      const waitMs = Math.ceil(Math.max(0, Math.min(deadline - performance.now(), limits.waitMs / 2)))
+      try {
+        const action = await this.session.call('get', { actionId, waitMs }, waitMs + this.session.timeoutMs)
+        if (action.status !== 'pending_approval' || performance.now() >= deadline) return action
+      } catch (error) {
+        if (!this.session.isPassing(error) || performance.now() >= deadline) throw error
+      }
+    }
+  }
+
+  /** Ends an action that has not started. The answer's status says whether it was in time. */
+  cancelAction(actionId: string, { reason }: { reason?: string } = {}): Promise<Action> {
+    return this.session.call('cancel', { actionId, reason })
+  }
+
+  /** Records what really became of an `unknown` action. For operators. */
+  settleAction(actionId: string, outcome: { status: Outcome; reason?: string }): Promise<Action> {
+    return this.session.call('settle', { ...outcome, actionId })
+  }
+
+  receipts({ actionId }: { actionId: string }): Promise<{ items: Receipt[] }> {
+    return this.session.call('receipts', { actionId })
+  }
+
+  /** Has the gate check every link and signature in its log. To trust nothing of the gate, verify an export instead. */
+  async verifyDurableReceipts(): Promise<Verification> {
+    for (let cursor: string | undefined; ;) {
+      const page = await this.session.call('verify', { cursor })
+      if (page.result) return page.result
+      cursor = page.cursor
+    }
+  }
+
+  close(): Promise<void> {
+    return this.session.close()
+  }
+}

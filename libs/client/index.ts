@@ -1,0 +1,5 @@
+export { connect, type ConnectOptions } from './connect.js'
+export { Gate, type Guarded, type GuardOptions } from './gate.js'
+export { openSession } from './connect.js'
+export type { Session } from './session.js'
+export type { Executor, Running } from './execute.js'

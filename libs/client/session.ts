@@ -1,0 +1,56 @@
+import { assertFaithful, HoldpointError, streamOf, type AnswerOf, type OperationName, type RequestOf } from '#protocol'
+import type { Link } from './link.js'
+
+const FIRST_PAUSE_MS = 50
+const LAST_PAUSE_MS = 1000
+
+/** Makes each call behave the same on every link: checked before it leaves, and retried until its deadline. */
+export class Session {
+  private readonly prefix = crypto.randomUUID().replaceAll('-', '').slice(-18)
+  private count = 0
+  private isOpen = true
+
+  constructor(
+    private readonly link: Link,
+    readonly timeoutMs: number,
+  ) {}
+
+  /** Whether trying again could help. */
+  isPassing(error: unknown): boolean {
+    return (
+      this.isOpen && error instanceof HoldpointError && (error.code === 'unavailable' || error.code === 'overloaded')
+    )
+  }
+
+  async call<Name extends OperationName>(
+    operation: Name,
+    request: RequestOf<Name>,
+    timeoutMs = this.timeoutMs,
+  ): Promise<AnswerOf<Name>> {
+    if (!this.isOpen) throw new HoldpointError('unavailable', 'The connection was closed')
+    assertSendable(request)
+    const callId = this.prefix + (this.count++).toString(36)
+    const deadline = performance.now() + timeoutMs
+    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LAST_PAUSE_MS)) {
+      try {
+        const remainingMs = Math.max(1, Math.floor(deadline - performance.now()))
+        return (await this.link.send(operation, request, callId, remainingMs)) as AnswerOf<Name>
+      } catch (error) {
+        if (!this.isPassing(error) || performance.now() + pauseMs * 2 >= deadline) throw error
+        await new Promise((resolve) => setTimeout(resolve, pauseMs))
+        if (!this.isOpen) throw error
+      }
+    }
+  }
+
+  close(): Promise<void> {
+    this.isOpen = false
+    return this.link.close()
+  }
+}
+
+/** `JSON.stringify` would turn NaN into null and a Map into {}, and the gate would never know. */
+function assertSendable(request: object): void {
+  for (const [field, value] of Object.entries(request)) if (value !== undefined) assertFaithful(value, field)
+  if ('actionId' in request) streamOf(String(request.actionId))
+}

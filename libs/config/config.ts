@@ -1,0 +1,60 @@
+import { hash } from 'node:crypto'
+import { LRUCache } from 'lru-cache'
+import type { Person } from '#lifecycle'
+import { HoldpointError, type Principal } from '#protocol'
+import type { RuleDefinition } from '#rules'
+import type { Settings, ToolSettings } from './schema.js'
+import { matches } from './wildcard.js'
+
+export interface NumberedRule extends RuleDefinition {
+  /** From 1, as people count. */
+  position: number
+}
+
+/** A validated configuration, and the look-ups that the services make in it. */
+export class Config {
+  readonly rules: NumberedRule[]
+  /** A digest of the rules as written. It names a policy on receipts; nothing is skipped because of it. */
+  readonly policyVersion: string
+  private readonly rulesByTool = new LRUCache<string, NumberedRule[]>({ max: 10_000 })
+
+  constructor(readonly settings: Settings) {
+    const { rules, fallback } = settings.policy
+    this.rules = rules.map((rule, index) => ({ ...rule, position: index + 1 }))
+    const written = rules.map((rule) => ({ ...rule, when: rule.when?.toString() }))
+    this.policyVersion = hash('sha256', JSON.stringify([written, fallback])).slice(0, 12)
+  }
+
+  rulesFor(tool: string): NumberedRule[] {
+    let rules = this.rulesByTool.get(tool)
+    if (!rules) this.rulesByTool.set(tool, (rules = this.rules.filter((rule) => matches(rule.tool, tool))))
+    return rules
+  }
+
+  tool(name: string): ToolSettings {
+    return own(this.settings.tools, name) ?? {}
+  }
+
+  agent(name: string): Settings['agents'][string] | undefined {
+    return own(this.settings.agents, name)
+  }
+
+  person(name: string): Person {
+    return { name, ...own(this.settings.approvers, name) }
+  }
+
+  mayActFor(agent: string, user: string): boolean {
+    return this.agent(agent)?.users?.some((pattern) => matches(pattern, user)) ?? true
+  }
+
+  /** A token stops working when its agent or approver is taken out of the configuration. */
+  assertListed({ role, name }: Pick<Principal, 'role' | 'name'>): void {
+    if (role !== 'agent' && role !== 'approver') return
+    if (Object.hasOwn(this.settings[`${role}s`], name)) return
+    throw new HoldpointError('unauthenticated', `The configuration has no ${role} named "${name}"`)
+  }
+}
+
+function own<Value>(record: Record<string, Value>, key: string): Value | undefined {
+  return Object.hasOwn(record, key) ? record[key] : undefined
+}

@@ -1,0 +1,6 @@
+export { checkRules, type Finding } from './check-rules.js'
+export { Config } from './config.js'
+export { hashInput, normaliseInput, valueOf, type HashedInput, type NormalInput } from './input.js'
+export { loadConfig, parseConfig } from './load.js'
+export { askAuthorizer, evaluateRules, failureOf, judge, type Judgement, type OnFailure } from './policy.js'
+export { withinTime } from './within-time.js'

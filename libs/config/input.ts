@@ -1,0 +1,50 @@
+import { hash } from 'node:crypto'
+import canonicalize from 'canonicalize'
+import { assertFaithful, errorWithIssues, HoldpointError, limits, tooLarge, type Json } from '#protocol'
+import { issuesOf } from '#schemas'
+import type { Config } from './config.js'
+import { failureOf } from './policy.js'
+import { withinTime } from './within-time.js'
+
+export interface HashedInput {
+  /** The JSON text. Whoever needs the value parses this, so a rule that changes its argument changes nothing else. */
+  json: string
+  hash: string
+}
+
+export interface NormalInput extends HashedInput {
+  /** Set when the schema changed the input. */
+  suppliedHash?: string
+}
+
+export function hashInput(value: unknown, name = 'input', limitBytes: number = limits.inputBytes): HashedInput {
+  assertFaithful(value, name)
+  const canonical = canonicalize(value)!
+  if (Buffer.byteLength(canonical) > limitBytes) throw tooLarge(name, limitBytes)
+  return { json: JSON.stringify(value), hash: hash('sha256', canonical) }
+}
+
+/** Runs the tool's schema. Policy, reviewer, hash and tool all get what comes out. */
+export async function normaliseInput(config: Config, tool: string, input: unknown): Promise<NormalInput> {
+  const supplied = hashInput(input)
+  const schema = config.tool(tool).input
+  if (!schema) return supplied
+
+  let result
+  try {
+    result = await withinTime(schema['~standard'].validate(input), config.settings.policyTimeoutMs)
+  } catch (cause) {
+    throw new HoldpointError('invalid_input', `The schema of ${tool} ${failureOf(cause)} on this input`)
+  }
+  if (result.issues) {
+    throw errorWithIssues('invalid_input', `The input of ${tool} is invalid`, issuesOf(result.issues, ['input']))
+  }
+  assertFaithful(result.value, 'input')
+  if (JSON.stringify(result.value) === supplied.json) return supplied
+  const normal = hashInput(result.value)
+  return normal.hash === supplied.hash ? normal : { ...normal, suppliedHash: supplied.hash }
+}
+
+export function valueOf({ json }: HashedInput): Json {
+  return JSON.parse(json) as Json
+}

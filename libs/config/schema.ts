@@ -1,0 +1,90 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec'
+import { z } from 'zod'
+import type { Authorizer, HoldpointConfig, Rule, RuleDefinition, ToolConfig } from '#rules'
+import { label, text } from '#schemas'
+
+const TEN_YEARS_MS = 10 * 366 * 24 * 3_600_000
+const duration = z.int().min(1).max(TEN_YEARS_MS)
+const effect = z.enum(['allow', 'ask', 'deny'])
+
+function callback<Type>(message = 'must be a function'): z.ZodType<Type> {
+  return z.custom<Type>((value) => typeof value === 'function', message)
+}
+
+const standardSchema = z.custom<StandardSchemaV1>(
+  (value) => typeof (value as Partial<StandardSchemaV1> | null)?.['~standard']?.validate === 'function',
+  'must be a Standard Schema, such as a zod, Valibot or ArkType schema',
+)
+
+const agentName = z
+  .string()
+  .regex(/^[A-Za-z0-9][\w-]{0,63}$/, 'an agent is named with up to 64 letters, digits, - and _')
+const streamName = z
+  .string()
+  .regex(/^[a-z][a-z0-9-]{0,31}$/, 'a stream is named with up to 32 small letters, digits and -')
+const approverOrGroup = label
+  .max(128)
+  .refine((name) => !/^(\*|requester(:.*)?)$/.test(name), '"*" and "requester" are reserved names')
+
+const ruleFields = { tool: label, when: callback<RuleDefinition['when']>().optional(), reason: text.optional() }
+const rule = callback<Rule>('must be made by allow(), ask() or deny()')
+  .transform((define): unknown => define())
+  .pipe(
+    z.discriminatedUnion('effect', [
+      z.strictObject({ effect: z.enum(['allow', 'deny']), ...ruleFields }),
+      z.strictObject({
+        effect: z.literal('ask'),
+        ...ruleFields,
+        approvers: label.array().min(1).optional(),
+        quorum: z.int().min(1).max(20).optional(),
+      }),
+    ]),
+  )
+
+const tool = z.strictObject({
+  input: standardSchema.optional(),
+  summary: callback<ToolConfig['summary']>().optional(),
+  record: label.array().optional(),
+  reviewCopy: z.boolean().optional(),
+  executionTtlMs: duration.optional(),
+})
+
+const policyTest = z.strictObject({
+  name: z.string().optional(),
+  tool: label,
+  input: z.unknown(),
+  user: label.optional(),
+  tenant: label.optional(),
+  resource: label.optional(),
+  agent: label.optional(),
+  expect: z.enum([...effect.options, 'invalid']),
+})
+
+export const configSchema = z.strictObject({
+  agents: z.record(agentName, z.strictObject({ stream: streamName.default('main'), users: label.array().optional() })),
+  approvers: z
+    .record(
+      approverOrGroup,
+      z.strictObject({
+        email: z.email({ pattern: z.regexes.html5Email }).optional(),
+        groups: approverOrGroup.array().default([]),
+        tenants: label.array().optional(),
+      }),
+    )
+    .default({}),
+  tools: z.record(label, tool).default({}),
+  policy: z.strictObject({
+    rules: rule.array(),
+    fallback: effect.default('deny'),
+    tests: policyTest.array().default([]),
+  }),
+  authorizer: callback<Authorizer>().optional(),
+  onApprovalRequest: callback<HoldpointConfig['onApprovalRequest']>().optional(),
+  actionTtlMs: duration.default(24 * 3_600_000),
+  capabilityTtlMs: duration.default(5 * 60_000),
+  executionTtlMs: duration.default(15 * 60_000),
+  policyTimeoutMs: duration.max(60_000).default(3000),
+})
+
+export type Settings = z.output<typeof configSchema>
+export type ToolSettings = z.output<typeof tool>

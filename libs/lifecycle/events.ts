@@ -1,0 +1,58 @@
+import type { Decision, Outcome, PolicyDecision } from '#protocol'
+import type { Plan, Sealed, Terms } from './state.js'
+
+export interface Ballot {
+  decision: Decision
+  approver: string
+  via: string
+  relay?: string
+  tokenId?: string
+  reason?: Sealed
+  callId: string
+}
+
+/** A person or agent, by the name on their credential, with what they said. */
+export interface Statement {
+  by: string
+  tokenId?: string
+  reason?: Sealed
+}
+
+/** The `data` of each type of receipt. This is a stored format: add to it, never change it. */
+export interface EventData {
+  'action.planned': Plan & { expiresAt: string }
+  'policy.decision': PolicyDecision
+  'approval.requested': Terms & { approvalId: string }
+  'approval.delivered': { approvalId: string }
+  'approval.delivery_failed': { approvalId: string; code: string; retryAt: string }
+  /** A vote that leaves the approval short of its quorum. */
+  'approval.voted': Ballot & { approvalId: string }
+  'approval.resolved': Ballot & { approvalId: string }
+  'capability.issued': { generation: number; callId: string; expiresAt: string }
+  'capability.expired': { generation: number }
+  'capability.consumed': { generation: number; attempt: string; inputHash: string; deadline: string; tokenId?: string }
+  'authorization.checked': { allowed: true }
+  /** One attempt was refused. The action and its capability stay good. */
+  'execution.denied': {
+    effect: 'deny'
+    code: 'input_changed' | 'policy_failed'
+    attempt: string
+    presentedHash?: string
+  }
+  'execution.started': { deadline: string }
+  /** The capability was consumed, but nobody was told to go. */
+  'execution.aborted': { code: 'authorizer_failed' | 'abandoned' }
+  'execution.succeeded': { reference?: Sealed }
+  'execution.failed': { reference?: Sealed }
+  'execution.unknown': Record<string, never>
+  'execution.settled': Statement & { status: Outcome }
+  /** A current rule, or the authorizer, stopped the action at the moment of use. */
+  'action.denied': Omit<PolicyDecision, 'effect'>
+  'action.cancelled': Statement
+  'action.expired': Record<string, never>
+}
+
+export type Event = { [Type in keyof EventData]: { type: Type; data: EventData[Type] } }[keyof EventData]
+
+/** An event as the log holds it. */
+export type Recorded = Event & { actionId: string; at: string }

@@ -1,0 +1,100 @@
+import { grant, isRunnable, MAX_RECEIPTS, refuseCapability } from './capability.js'
+import type { CommandOf, Refusal, Ruling } from './commands.js'
+import type { Event, EventData } from './events.js'
+import { later, type ActionState } from './state.js'
+
+const NOT_READY: Refusal = { code: 'not_ready' }
+
+/** Consumes the capability. Of all the attempts that ever get here, one passes; only that one passes again. */
+export function use(action: ActionState, command: CommandOf<'use'>, now: string): Ruling {
+  const { attempt, presentedHash, clearance } = command
+  const isRetry = action.status === 'executing' && action.execution!.attempt === attempt
+  const obstacle = isRetry ? undefined : whyUnusable(action, command)
+  if (obstacle) return obstacle
+
+  const { inputHash, suppliedHash } = action.plan
+  const matches = presentedHash === undefined || presentedHash === inputHash || presentedHash === suppliedHash
+  if (!matches || (clearance && clearance.inputHash !== inputHash)) {
+    return denyAttempt(action, { effect: 'deny', code: 'input_changed', attempt, presentedHash })
+  }
+  if (isRetry) return {}
+  if (!clearance) return { needsClearance: true }
+
+  const { effect, ...policy } = clearance.policy
+  if (policy.code === 'policy_failed') return denyAttempt(action, { effect: 'deny', code: policy.code, attempt })
+  // Only a rule stops what was already permitted. The fallback means that no rule speaks of this action any more.
+  if (effect === 'deny' && policy.rule !== undefined) {
+    return { events: [{ type: 'action.denied', data: policy }], refusal: NOT_READY }
+  }
+
+  const granted = grant(action, command.grant, now)
+  const deadline = later(now, clearance.executionTtlMs)
+  const consumed = { generation: granted.generation!, attempt, inputHash, deadline, tokenId: command.viewer.tokenId }
+  const events: Event[] = [...(granted.events ?? []), { type: 'capability.consumed', data: consumed }]
+  if (!clearance.authorizerFollows) events.push({ type: 'execution.started', data: { deadline } })
+  return { events }
+}
+
+function whyUnusable(action: ActionState, { generation, attempt }: CommandOf<'use'>): Ruling | undefined {
+  const wasStoppedAtUse = action.status === 'denied' || action.execution?.attempt === attempt
+  if (generation === undefined || wasStoppedAtUse) return isRunnable(action) ? undefined : { refusal: NOT_READY }
+  if (action.execution) return refuseCapability('has already been used')
+  if (!isRunnable(action)) return refuseCapability(`is void: the action is ${action.status}`)
+  if (generation !== action.grants.length) return refuseCapability('has been superseded by a newer one')
+  return action.status === 'approved' ? refuseCapability('has expired; resume the action for a new one') : undefined
+}
+
+const attemptDenials = {
+  input_changed: 'The input differs from the one that was reviewed',
+  policy_failed: 'A rule failed while the action was checked again, so it did not run. It can be tried again.',
+}
+
+function denyAttempt(action: ActionState, data: EventData['execution.denied']): Ruling {
+  const refusal = { code: data.code, message: attemptDenials[data.code] }
+  const isOnRecord = action.refusedAttempt === data.attempt || action.receipts >= MAX_RECEIPTS
+  return isOnRecord ? { refusal } : { refusal, events: [{ type: 'execution.denied', data }] }
+}
+
+export function start(action: ActionState, command: CommandOf<'start'>, now: string): Ruling {
+  const { attempt, refusal, policyVersion, executionTtlMs } = command
+  if (action.status !== 'executing' || action.execution!.attempt !== attempt) return { refusal: NOT_READY }
+  if (action.execution!.started) return {}
+  if (refusal === 'authorizer_failed') {
+    return { events: [{ type: 'execution.aborted', data: { code: refusal } }], refusal: NOT_READY }
+  }
+  if (refusal === 'authorizer_denied') {
+    const data = { code: refusal, reason: 'The authorizer no longer permits this', policyVersion }
+    return { events: [{ type: 'action.denied', data }], refusal: NOT_READY }
+  }
+  return {
+    events: [
+      { type: 'authorization.checked', data: { allowed: true } },
+      { type: 'execution.started', data: { deadline: later(now, executionTtlMs) } },
+    ],
+  }
+}
+
+/** A report is taken however late it is, unless an operator has settled the action first. */
+export function report(action: ActionState, { attempt, status, reference }: CommandOf<'report'>): Ruling {
+  if (action.execution?.attempt !== attempt || !action.execution.started) {
+    return {
+      refusal: { code: 'outcome_conflict', message: 'Only the attempt that was told to go may report the outcome' },
+    }
+  }
+  if (action.status === 'executing' || action.status === 'unknown') {
+    return { events: [{ type: `execution.${status}`, data: { reference } }] }
+  }
+  if (action.status === status) return {}
+  return { refusal: { code: 'outcome_conflict', message: `The action is already recorded as ${action.status}` } }
+}
+
+export function settle(action: ActionState, { viewer, status, reason }: CommandOf<'settle'>): Ruling {
+  if (action.status === 'unknown') {
+    return {
+      events: [{ type: 'execution.settled', data: { status, by: viewer.name, tokenId: viewer.tokenId, reason } }],
+    }
+  }
+  if (action.status === status && action.ending?.code === 'settled') return {}
+  const message = `Only an action whose outcome is unknown can be settled; this one is ${action.status}`
+  return { refusal: { code: 'outcome_conflict', message } }
+}

@@ -1,0 +1,7 @@
+export { audienceOf, badgesOf, maySee, type Person, type Viewer } from './access.js'
+export type * from './commands.js'
+export { decide } from './decide.js'
+export { deliveryDueAt, dueAt } from './deadlines.js'
+export type * from './events.js'
+export { evolve } from './evolve.js'
+export { needsCopy, type ActionState, type ApprovalState, type CopyRef, type Plan, type Sealed } from './state.js'

@@ -1,0 +1,98 @@
+import { connect, ErrorCode, Events, type NatsConnection, type NatsError } from 'nats'
+import { HoldpointError, messageOf } from '#protocol'
+
+export interface BusOptions {
+  /** One URL, or several with commas between them. */
+  url: string
+  user: string
+  password: string
+  inboxPrefix?: string
+  timeoutMs: number
+}
+
+export interface Message {
+  subject: string
+  data: Uint8Array
+  /** Answers the sender, or acknowledges a JetStream delivery. */
+  respond(text: string): void
+}
+
+/** One connection, which reconnects for as long as it is open. */
+export class Bus {
+  private readonly reconnectListeners = new Set<() => void>()
+  private isUp = true
+
+  private constructor(readonly connection: NatsConnection) {
+    void this.watch()
+  }
+
+  static async connect({ url, user, password, inboxPrefix, timeoutMs }: BusOptions): Promise<Bus> {
+    try {
+      const connection = await connect({
+        servers: url.split(','),
+        user,
+        pass: password,
+        inboxPrefix,
+        timeout: timeoutMs,
+        maxReconnectAttempts: -1,
+        reconnectTimeWait: 200,
+        pingInterval: 10_000,
+        // While the gate restarts, the server can be back before the service that answers logins is.
+        ignoreAuthErrorAbort: true,
+        noAsyncTraces: true,
+      })
+      return new Bus(connection)
+    } catch (cause) {
+      const place = url.replace(/\/\/[^/,]*@/g, '//')
+      if ((cause as NatsError).code === (ErrorCode.AuthorizationViolation as string)) {
+        const message = `${place} refused the credentials of "${user}": they are not this gate's, or its gateway is down`
+        throw new HoldpointError('unauthenticated', message, { cause })
+      }
+      throw new HoldpointError('unavailable', `Cannot reach ${place}: ${messageOf(cause)}`, { cause })
+    }
+  }
+
+  get isConnected(): boolean {
+    return this.isUp && !this.connection.isClosed()
+  }
+
+  get serverVersion(): string {
+    return this.connection.info!.version
+  }
+
+  /** At most once: what is published while the connection is down is lost, and senders retry. */
+  publish(subject: string, text: string): void {
+    if (this.isConnected) this.connection.publish(subject, Buffer.from(text))
+  }
+
+  /** Gives the function that ends the subscription. */
+  subscribe(subject: string, receive: (message: Message) => void, queue?: string): () => void {
+    const subscription = this.connection.subscribe(subject, {
+      queue,
+      callback: (error, message) => {
+        if (error) return
+        const respond = (text: string): void => void (message.reply && this.publish(message.reply, text))
+        receive({ subject: message.subject, data: message.data, respond })
+      },
+    })
+    return () => subscription.unsubscribe()
+  }
+
+  onReconnect(listener: () => void): () => void {
+    this.reconnectListeners.add(listener)
+    return () => this.reconnectListeners.delete(listener)
+  }
+
+  async close(): Promise<void> {
+    await this.connection.close()
+  }
+
+  private async watch(): Promise<void> {
+    for await (const { type } of this.connection.status()) {
+      if (type === Events.Disconnect) this.isUp = false
+      if (type !== Events.Reconnect) continue
+      this.isUp = true
+      for (const listener of this.reconnectListeners) listener()
+    }
+  }
+}

@@ -1,0 +1,110 @@
+import { randomBytes } from 'node:crypto'
+import { answerSubject, callSubject, errorFrom, HoldpointError, type Sender, type WireAnswer } from '#protocol'
+import type { Bus } from './bus.js'
+import { Packer } from './packer.js'
+
+const FIRST_RETRY_MS = 500
+const LAST_RETRY_MS = 2000
+const TICK_MS = 50
+
+interface PendingCall {
+  id: string
+  subject: string
+  json: string
+  deadline: number
+  retryAt: number
+  retryMs: number
+  resolve(answer: unknown): void
+  reject(error: Error): void
+}
+
+const decoder = new TextDecoder()
+
+/** Makes calls: packs those of one tick, and repeats each until it is answered or its time is up. */
+export class Caller {
+  private readonly inbox = randomBytes(9).toString('base64url')
+  private readonly pending = new Map<string, PendingCall>()
+  private readonly packer: Packer
+  private readonly unsubscribe: () => void
+  private timer?: NodeJS.Timeout
+  private count = 0
+
+  constructor(
+    bus: Bus,
+    private readonly sender: Sender,
+  ) {
+    this.packer = new Packer(bus)
+    this.unsubscribe = bus.subscribe(answerSubject(sender, this.inbox), ({ data }) => this.receive(data))
+  }
+
+  get isIdle(): boolean {
+    return this.pending.size === 0
+  }
+
+  /** `json` is the call's data. The same `id` is the same call, whoever carries it. */
+  call(
+    operation: string,
+    json: string,
+    timeoutMs: number,
+    id = `${this.inbox}${(this.count++).toString(36)}`,
+  ): Promise<unknown> {
+    this.pending.get(id)?.reject(new HoldpointError('unavailable', 'A retry of this call has taken its place'))
+    return new Promise((resolve, reject) => {
+      const now = performance.now()
+      const subject = callSubject(this.sender, operation, this.inbox)
+      const call = {
+        id,
+        subject,
+        json,
+        deadline: now + timeoutMs,
+        retryAt: 0,
+        retryMs: FIRST_RETRY_MS,
+        resolve,
+        reject,
+      }
+      this.pending.set(id, call)
+      this.send(call, now)
+      this.timer ??= setInterval(() => this.tick(), TICK_MS)
+    })
+  }
+
+  close(): void {
+    this.unsubscribe()
+    clearInterval(this.timer)
+    for (const call of this.pending.values())
+      call.reject(new HoldpointError('unavailable', 'The connection was closed'))
+    this.pending.clear()
+  }
+
+  private send(call: PendingCall, now: number): void {
+    call.retryAt = now + call.retryMs
+    call.retryMs = Math.min(call.retryMs * 2, LAST_RETRY_MS)
+    const timeoutMs = Math.max(0, Math.floor(call.deadline - now))
+    this.packer.add(call.subject, `{"id":"${call.id}","timeoutMs":${timeoutMs},"data":${call.json}}`)
+  }
+
+  private tick(): void {
+    const now = performance.now()
+    for (const call of this.pending.values()) {
+      if (now >= call.deadline) {
+        this.pending.delete(call.id)
+        call.reject(new HoldpointError('unavailable', 'The gate did not answer in time'))
+      } else if (now >= call.retryAt) this.send(call, now)
+    }
+    if (!this.isIdle) return
+    clearInterval(this.timer)
+    this.timer = undefined
+  }
+
+  private receive(data: Uint8Array): void {
+    // A pack is answered with an array. Anything else is a JetStream ack that some publisher's reply subject sent here.
+    if (data[0] !== 0x5b) return
+    for (const { id, data: answer, error } of JSON.parse(decoder.decode(data)) as WireAnswer[]) {
+      const call = this.pending.get(id!)
+      if (!call) continue
+      this.pending.delete(call.id)
+      if (error) call.reject(errorFrom(error))
+      else call.resolve(answer)
+    }
+  }
+}

@@ -1,0 +1,44 @@
+import { StorageType, type KV } from 'nats'
+import { apiErrors, attempt, unless } from './failures.js'
+import type { JetStream } from './jetstream.js'
+
+export interface BucketSpec {
+  name: string
+  storage: 'file' | 'memory'
+  ttlMs?: number
+}
+
+/** Each write gives the key's new revision, or nothing if someone else wrote first. */
+export class KeyValue {
+  private constructor(private readonly bucket: KV) {}
+
+  static async open({ client }: JetStream, { name, storage, ttlMs }: BucketSpec): Promise<KeyValue> {
+    const options = {
+      storage: storage === 'file' ? StorageType.File : StorageType.Memory,
+      ttl: ttlMs,
+      allow_direct: false,
+    }
+    return new KeyValue(await attempt(`open the bucket ${name}`, () => client.views.kv(name, options)))
+  }
+
+  async get(key: string): Promise<string | undefined> {
+    const entry = await attempt(`read ${key}`, () => this.bucket.get(key))
+    return entry?.operation === 'PUT' ? entry.string() : undefined
+  }
+
+  create(key: string, value: string): Promise<number | undefined> {
+    return attempt(`create ${key}`, () => this.bucket.create(key, value).catch(unless(apiErrors.wrongLastSequence)))
+  }
+
+  update(key: string, value: string, revision: number): Promise<number | undefined> {
+    return attempt(`update ${key}`, () =>
+      this.bucket.update(key, value, revision).catch(unless(apiErrors.wrongLastSequence)),
+    )
+  }
+
+  async delete(key: string, revision: number): Promise<void> {
+    await attempt(`delete ${key}`, () =>
+      this.bucket.delete(key, { previousSeq: revision }).catch(unless(apiErrors.wrongLastSequence)),
+    )
+  }
+}

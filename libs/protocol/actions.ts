@@ -1,0 +1,168 @@
+import type { Json } from './json.js'
+
+export const openStatuses = ['pending_approval', 'approved', 'capability_issued'] as const
+export const closedStatuses = ['denied', 'expired', 'cancelled', 'executing', 'succeeded', 'failed', 'unknown'] as const
+export const actionStatuses = [...openStatuses, ...closedStatuses] as const
+
+/** An action in one of these can never be started again. */
+export type ClosedStatus = (typeof closedStatuses)[number]
+export type ActionStatus = (typeof actionStatuses)[number]
+export type Effect = 'allow' | 'ask' | 'deny'
+export type Decision = 'approved' | 'denied'
+export type Outcome = 'succeeded' | 'failed'
+
+export interface ActionRequest<Tool extends string = string, Input = unknown> {
+  tool: Tool
+  input: Input
+  /** The person that the agent acts for. */
+  user: string
+  tenant?: string
+  resource?: string
+  /** Shortens the action's life; it cannot exceed `actionTtlMs`. */
+  expiresInMs?: number
+  /** The same key and request give the same action. */
+  idempotencyKey?: string
+  /** The caller's own data: stored encrypted, and handed back to it. */
+  context?: unknown
+  /** How long `run` waits for a decision before it throws. */
+  waitMs?: number
+}
+
+export interface PolicyDecision {
+  effect: Effect
+  /** The matching rule's position, from 1. Absent when the fallback applied. */
+  rule?: number
+  reason?: string
+  /** Set on a denial that no rule asked for. */
+  code?: 'policy_failed' | 'authorizer_denied' | 'authorizer_failed'
+  policyVersion: string
+}
+
+export interface Vote {
+  decision: Decision
+  approver: string
+  /** The channel, such as `api` or `cli`. */
+  via: string
+  /** The relay that vouched for the approver. */
+  relay?: string
+  reason?: string
+  at: string
+}
+
+export interface Approval {
+  /** Names, groups or `requester`. Absent when any configured approver may decide. */
+  approvers?: string[]
+  quorum: number
+  votes: Vote[]
+  /** How telling people went. Absent when there is nobody to tell. */
+  delivery?: { status: 'pending' | 'delivered' | 'failed'; failures: number; code?: string }
+}
+
+/** Who closed an action, and why. */
+export interface Ending {
+  by?: string
+  code?: string
+  reason?: string
+}
+
+export interface Action extends Ending {
+  actionId: string
+  status: ActionStatus
+  agent: string
+  tool: string
+  user: string
+  tenant?: string
+  resource?: string
+  /** The hex SHA-256 of the RFC 8785 form of the input that runs. */
+  inputHash: string
+  /** The hash of the input as supplied, when the tool's schema changed it. */
+  suppliedHash?: string
+  recorded?: Record<string, Json>
+  createdAt: string
+  updatedAt: string
+  expiresAt: string
+  policy: PolicyDecision
+  approvalId?: string
+  approval?: Approval
+  /** What the tool reported, such as a payment's id. */
+  reference?: string
+  /** From the review copy, until the action ends. */
+  summary?: string
+  /** From the review copy, until the action ends. Lists leave it out. */
+  input?: Json
+  /** Only the action's own agent gets this. Lists leave it out. */
+  context?: Json
+}
+
+export type Prepared =
+  | { status: 'ready'; actionId: string; capability: string; capabilityExpiresAt: string; action: Action }
+  | { status: 'pending_approval'; actionId: string; approvalId: string; expiresAt: string; reason?: string }
+  | ({ status: ClosedStatus; actionId: string; reference?: string; context?: Json } & Ending)
+
+/** The gate's "go": run the tool now, with this input, and report the outcome. */
+export interface Execution<Input = Json> {
+  actionId: string
+  attemptId: string
+  tool: string
+  user: string
+  tenant?: string
+  resource?: string
+  input: Input
+  context?: Json
+}
+
+export interface ActionFilter {
+  status?: ActionStatus
+  agent?: string
+  tool?: string
+  user?: string
+  tenant?: string
+  resource?: string
+  /** An ISO 8601 time; only actions planned at or after it. */
+  since?: string
+  cursor?: string
+  limit?: number
+}
+
+export interface Page<Item> {
+  items: Item[]
+  nextCursor: string | null
+}
+
+export interface Receipt {
+  seq: number
+  stream: string
+  type: string
+  at: string
+  actionId: string
+  data: Record<string, Json>
+  hash: string
+  /** On the last receipt of each commit. */
+  seal?: Seal
+}
+
+export interface Seal {
+  format: number
+  keyId: string
+  signature: string
+}
+
+/** A signed tip of one chain. */
+export interface Tip extends Seal {
+  stream: string
+  seq: number
+  hash: string
+}
+
+export type Verification =
+  | { ok: true; receipts: number; streams: { stream: string; receipts: number; hash: string }[] }
+  | { ok: false; stream?: string; firstBadSeq: number; reason: string }
+
+export interface DeadLetter {
+  agent: string
+  at: string
+  code: string
+  message: string
+  /** The event as it arrived. */
+  event: string
+}

@@ -1,0 +1,19 @@
+/** The stated limits. Each is set above real use, and going past one is refused with a clear error. */
+export const limits = {
+  inputBytes: 256 * 1024,
+  inputDepth: 64,
+  contextBytes: 64 * 1024,
+  /** One HTTP body or one call, as sent. */
+  requestBytes: 1024 * 1024,
+  recordedBytes: 2048,
+  /** `user`, `tenant`, `resource`, tool names and idempotency keys. */
+  labelLength: 512,
+  /** Reasons, references and summaries. */
+  textLength: 2000,
+  callsPerMessage: 1000,
+  callTimeoutMs: 120_000,
+  waitMs: 60_000,
+  pageSize: 500,
+} as const
+
+export const DEFAULT_TIMEOUT_MS = 10_000

@@ -1,0 +1,117 @@
+import type {
+  Action,
+  ActionFilter,
+  ActionRequest,
+  DeadLetter,
+  Decision,
+  Execution,
+  Outcome,
+  Page,
+  PolicyDecision,
+  Prepared,
+  Receipt,
+  Tip,
+  Verification,
+} from './actions.js'
+import type { WireError } from './errors.js'
+import { roles, type Role } from './principal.js'
+
+export interface VoteRequest {
+  decision: Decision
+  reason?: string
+  /** The approval that the person saw. */
+  approvalId?: string
+  /** Only a relay may say who decided, and through which channel. */
+  approver?: string
+  via?: string
+}
+
+export interface ExecuteRequest {
+  /** Give a capability, or the action's id to resume and execute in one trip. */
+  capability?: string
+  actionId?: string
+  /** Without it, the review copy is used. */
+  input?: unknown
+  /** Minted in memory by the process that is about to call the tool. */
+  attemptId: string
+}
+
+type ById<Rest = unknown> = { actionId: string } & Rest
+type Paged = { cursor?: string }
+
+/** Everything that can be asked of the gate, the same over NATS and HTTP. */
+export interface Operations {
+  prepare: { request: ActionRequest; answer: Prepared }
+  check: { request: ActionRequest; answer: PolicyDecision & { approvers?: string[]; quorum?: number } }
+  approval: { request: ById<VoteRequest>; answer: Action }
+  cancel: { request: ById<{ reason?: string }>; answer: Action }
+  resume: { request: ById; answer: Prepared }
+  execute: { request: ExecuteRequest; answer: Execution }
+  outcome: {
+    request: ById<{ attemptId: string; status: Outcome; reference?: string }>
+    answer: ById<{ status: Outcome }>
+  }
+  settle: { request: ById<{ status: Outcome; reason?: string }>; answer: Action }
+  get: { request: ById<{ waitMs?: number }>; answer: Action }
+  list: { request: ActionFilter; answer: Page<Action> }
+  receipts: { request: ById; answer: { items: Receipt[] } }
+  export: { request: Paged; answer: { lines: string; cursor: string; more: boolean } }
+  verify: { request: Paged; answer: { cursor: string; result?: Verification } }
+  anchor: { request: object; answer: { tips: Tip[] } }
+  key: { request: object; answer: { publicKey: string } }
+  deadLetters: { request: Paged; answer: Page<DeadLetter> }
+}
+
+export type OperationName = keyof Operations
+export type RequestOf<Name extends OperationName> = Operations[Name]['request']
+export type AnswerOf<Name extends OperationName> = Operations[Name]['answer']
+
+export interface Operation {
+  method: 'GET' | 'POST'
+  path: string
+  roles: readonly Role[]
+  /** It spans all tenants, so a token that is bound to one may not call it. */
+  wholeLog?: true
+}
+
+const agents = ['agent'] as const
+const overseers = ['auditor', 'operator'] as const
+
+export const operations: Record<OperationName, Operation> = {
+  prepare: { method: 'POST', path: '/v1/actions', roles: agents },
+  check: { method: 'POST', path: '/v1/checks', roles: agents },
+  approval: { method: 'POST', path: '/v1/actions/:actionId/approval', roles: ['approver', 'relay'] },
+  cancel: { method: 'POST', path: '/v1/actions/:actionId/cancel', roles: ['agent', 'operator'] },
+  resume: { method: 'POST', path: '/v1/actions/:actionId/resume', roles: agents },
+  execute: { method: 'POST', path: '/v1/executions', roles: agents },
+  outcome: { method: 'POST', path: '/v1/actions/:actionId/outcome', roles: agents },
+  settle: { method: 'POST', path: '/v1/actions/:actionId/settle', roles: ['operator'] },
+  get: { method: 'GET', path: '/v1/actions/:actionId', roles },
+  list: { method: 'GET', path: '/v1/actions', roles },
+  receipts: { method: 'GET', path: '/v1/actions/:actionId/receipts', roles },
+  export: { method: 'GET', path: '/v1/receipts/export', roles: overseers, wholeLog: true },
+  verify: { method: 'GET', path: '/v1/receipts/verify', roles },
+  anchor: { method: 'GET', path: '/v1/receipts/anchor', roles: overseers, wholeLog: true },
+  key: { method: 'GET', path: '/v1/receipts/key', roles },
+  deadLetters: { method: 'GET', path: '/v1/dead-letters', roles: ['operator'], wholeLog: true },
+}
+
+export const operationNames = Object.keys(operations) as OperationName[]
+
+/** A NATS message holds one call, or an array of them; its answers come back in the same shape. */
+export interface WireCall {
+  /** Unique to this call. A retry keeps it, and so cannot take effect twice. */
+  id: string
+  data: unknown
+  /** How much longer the sender will wait. */
+  timeoutMs?: number
+}
+
+export type WireAnswer = { id: string | null; data?: unknown; error?: WireError }
+
+/** Over HTTP, these carry a call's `id` and `timeoutMs`. */
+export const CALL_ID_HEADER = 'holdpoint-call-id'
+export const TIMEOUT_HEADER = 'holdpoint-timeout-ms'
+
+/** As an export's cursor, this starts near the end of the log. */
+export const EXPORT_TAIL = 'tail'

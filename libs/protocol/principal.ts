@@ -1,0 +1,41 @@
+import { HoldpointError } from './errors.js'
+
+export const roles = ['agent', 'approver', 'auditor', 'operator', 'relay'] as const
+export type Role = (typeof roles)[number]
+
+/** Whoever a credential names. */
+export interface Principal {
+  role: Role
+  name: string
+  /** Absent only for an agent that used its plain NATS subjects. */
+  tokenId?: string
+  /** Set when the token is bound to one tenant. */
+  tenant?: string
+}
+
+export type TokenClaims = Principal & { tokenId: string }
+
+/** Reads what a token says about itself, without checking it: only the gate can do that. */
+export function readClaims(token: string): TokenClaims {
+  try {
+    const body = /^hp1_([\w-]+)\.[\w-]+$/.exec(token)![1]!
+    const [role, name, tokenId, tenant] = JSON.parse(Buffer.from(body, 'base64url').toString()) as [
+      Role,
+      string,
+      string,
+      string?,
+    ]
+    return { role, name, tokenId, tenant }
+  } catch {
+    throw new HoldpointError(
+      'unauthenticated',
+      'This is not a Holdpoint token. Make one with `holdpoint token ROLE NAME`.',
+    )
+  }
+}
+
+/** The signed part of a token. */
+export function writeClaims({ role, name, tokenId, tenant }: TokenClaims): string {
+  const claims = tenant === undefined ? [role, name, tokenId] : [role, name, tokenId, tenant]
+  return `hp1_${Buffer.from(JSON.stringify(claims)).toString('base64url')}`
+}

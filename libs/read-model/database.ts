@@ -1,0 +1,83 @@
+import 'reflect-metadata'
+import pg from 'pg'
+import { DataSource, MigrationExecutor, type Repository } from 'typeorm'
+import { HoldpointError, messageOf } from '#protocol'
+import { ActionRow, PositionRow } from './entities.js'
+import { CreateReadModel } from './migrations/create-read-model.js'
+
+const MIGRATIONS_TABLE = 'holdpoint_migrations'
+const MIGRATION_LOCK = 0x686f6c64
+const migrations = [CreateReadModel]
+
+export function isMissingTable(error: unknown): boolean {
+  return ((error as Error).cause as { code?: string } | undefined)?.code === '42P01'
+}
+
+export class Database {
+  private constructor(private readonly source: DataSource) {}
+
+  static async connect(url: string, poolSize: number): Promise<Database> {
+    const source = new DataSource({
+      type: 'postgres',
+      driver: pg,
+      url,
+      poolSize,
+      applicationName: 'holdpoint',
+      connectTimeoutMS: 30_000,
+      extra: { idleTimeoutMillis: 0, query_timeout: 120_000, keepAlive: true },
+      // An idle connection that breaks is replaced at the next query.
+      poolErrorHandler: () => undefined,
+      installExtensions: false,
+      entities: [ActionRow, PositionRow],
+      migrations,
+      migrationsTableName: MIGRATIONS_TABLE,
+    })
+    try {
+      return new Database(await source.initialize())
+    } catch (cause) {
+      throw new HoldpointError('database_failed', `Cannot connect to PostgreSQL: ${messageOf(cause)}`, { cause })
+    }
+  }
+
+  /** Brings the schema up to date, one ledger at a time. If a table was dropped, it starts again from nothing. */
+  migrate(): Promise<void> {
+    return this.attempt(() =>
+      this.source.transaction(async ({ queryRunner: runner }) => {
+        await runner!.query(`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`)
+        const [{ whole }] = (await runner!.query(
+          `SELECT to_regclass('holdpoint_actions') IS NOT NULL AND to_regclass('holdpoint_positions') IS NOT NULL
+              AND to_regclass('${MIGRATIONS_TABLE}') IS NOT NULL AS whole`,
+        )) as [{ whole: boolean }]
+        if (!whole)
+          await runner!.query(
+            `DROP TABLE IF EXISTS holdpoint_actions, holdpoint_positions, ${MIGRATIONS_TABLE} CASCADE`,
+          )
+        const executor = new MigrationExecutor(this.source, runner)
+        await executor.executePendingMigrations()
+        if ((await executor.getExecutedMigrations()).length <= migrations.length) return
+        throw new HoldpointError('format_unsupported', 'A newer release of Holdpoint has migrated this database')
+      }),
+    )
+  }
+
+  query<Result>(sql: string, parameters: unknown[] = []): Promise<Result[]> {
+    return this.attempt(() => this.source.query<Result[]>(sql, parameters))
+  }
+
+  withActions<Result>(work: (actions: Repository<ActionRow>) => Promise<Result>): Promise<Result> {
+    return this.attempt(() => work(this.source.getRepository(ActionRow)))
+  }
+
+  async stop(): Promise<void> {
+    await this.source.destroy()
+  }
+
+  private async attempt<Result>(work: () => Promise<Result>): Promise<Result> {
+    try {
+      return await work()
+    } catch (cause) {
+      if (cause instanceof HoldpointError) throw cause
+      throw new HoldpointError('unavailable', `PostgreSQL failed: ${messageOf(cause)}`, { cause })
+    }
+  }
+}

@@ -1,0 +1,34 @@
+import { Column, Entity, PrimaryColumn } from 'typeorm'
+
+/** One action. `state` is the truth and carries the MAC; the other columns are copies of it, for queries. */
+@Entity('holdpoint_actions')
+export class ActionRow {
+  @PrimaryColumn('text') id!: string
+  @Column('text') stream!: string
+  @Column('text') status!: string
+  @Column('text') agent!: string
+  @Column('text') tool!: string
+  @Column('text') requester!: string
+  @Column('text', { nullable: true }) tenant!: string | null
+  @Column('text', { nullable: true }) resource!: string | null
+  @Column('text', { nullable: true }) reason!: string | null
+  @Column('text', { name: 'approval_id', nullable: true }) approvalId!: string | null
+  @Column('text', { array: true, nullable: true }) audience!: string[] | null
+  @Column('timestamptz', { name: 'created_at' }) createdAt!: Date
+  @Column('timestamptz', { name: 'due_at', nullable: true }) dueAt!: Date | null
+  @Column('timestamptz', { name: 'deliver_at', nullable: true }) deliverAt!: Date | null
+  /** The batch that holds the review copy, for as long as the action needs it. */
+  @Column('bigint', { name: 'copy_batch', nullable: true }) copyBatch!: string | null
+  @Column('text') state!: string
+  @Column('text') mac!: string
+}
+
+/** How far into one stream's log the actions table reaches. */
+@Entity('holdpoint_positions')
+export class PositionRow {
+  @PrimaryColumn('text') stream!: string
+  @Column('bigint', { name: 'commit_seq' }) commitSeq!: string
+  @Column('bigint', { name: 'receipt_seq' }) receiptSeq!: string
+  @Column('text') hash!: string
+  @Column('text') mac!: string
+}

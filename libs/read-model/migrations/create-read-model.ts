@@ -1,0 +1,55 @@
+import type { MigrationInterface, QueryRunner } from 'typeorm'
+
+export class CreateReadModel implements MigrationInterface {
+  // TypeORM orders migrations by the time at the end of the name.
+  readonly name = 'CreateReadModel1798848000000'
+
+  async up(runner: QueryRunner): Promise<void> {
+    await runner.query(`
+      CREATE TABLE holdpoint_positions (
+        stream text PRIMARY KEY,
+        commit_seq bigint NOT NULL,
+        receipt_seq bigint NOT NULL,
+        hash text NOT NULL,
+        mac text NOT NULL
+      );
+
+      CREATE TABLE holdpoint_actions (
+        id text COLLATE "C" PRIMARY KEY,
+        stream text COLLATE "C" NOT NULL,
+        status text COLLATE "C" NOT NULL,
+        agent text NOT NULL,
+        tool text NOT NULL,
+        requester text NOT NULL,
+        tenant text,
+        resource text,
+        reason text,
+        approval_id text,
+        audience text[],
+        created_at timestamptz NOT NULL,
+        due_at timestamptz,
+        deliver_at timestamptz,
+        copy_batch bigint,
+        state text NOT NULL,
+        mac text NOT NULL
+      );
+
+      -- Most actions have succeeded by the time they are written, so those are in as few indexes as can be.
+      CREATE INDEX holdpoint_actions_by_time ON holdpoint_actions (created_at, id);
+      CREATE INDEX holdpoint_actions_by_status ON holdpoint_actions (status, created_at, id) WHERE status <> 'succeeded';
+      CREATE INDEX holdpoint_actions_due ON holdpoint_actions (stream, due_at) WHERE due_at IS NOT NULL;
+      CREATE INDEX holdpoint_actions_to_deliver ON holdpoint_actions (stream, deliver_at) WHERE deliver_at IS NOT NULL;
+      CREATE INDEX holdpoint_actions_by_copy ON holdpoint_actions (stream, copy_batch) WHERE copy_batch IS NOT NULL;
+
+      CREATE VIEW open_approvals AS
+        SELECT id AS action_id, approval_id, agent, tool, requester, tenant, resource, reason,
+               audience AS approvers, created_at AS requested_at, due_at AS expires_at
+        FROM holdpoint_actions
+        WHERE status = 'pending_approval' AND due_at > now();
+    `)
+  }
+
+  async down(runner: QueryRunner): Promise<void> {
+    await runner.query('DROP VIEW open_approvals; DROP TABLE holdpoint_actions, holdpoint_positions')
+  }
+}

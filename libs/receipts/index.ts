@@ -1,0 +1,5 @@
+export { ChainFault, ChainVerifier, intact } from './chain-verifier.js'
+export { CommitBuilder } from './commit-builder.js'
+export { GENESIS, linesOf, tipOf, type Link } from './format.js'
+export { Signer, TipChecker } from './signatures.js'
+export { verifyExport } from './verify-export.js'

@@ -1,0 +1,137 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec'
+import type { Action, Decision, Effect, Json } from '#protocol'
+
+/** The input of a tool that has no schema: rules may read anything from it. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any
+export type Untyped = any
+
+/** A schema's output travels as JSON, so a Date arrives as its ISO string. */
+type AsJson<Value> = Value extends Date
+  ? string
+  : Value extends object
+    ? { [Key in keyof Value]: AsJson<Value[Key]> }
+    : Value
+
+/** What rules and tools get, given the tool's schema. */
+export type OutputOf<Schema> = Schema extends StandardSchemaV1 ? AsJson<StandardSchemaV1.InferOutput<Schema>> : Untyped
+/** What an agent supplies, given the tool's schema. */
+export type InputOf<Schema> = Schema extends StandardSchemaV1 ? StandardSchemaV1.InferInput<Schema> : Untyped
+
+type Glob<Pattern extends string> = Pattern extends `${infer Head}*${infer Tail}`
+  ? `${Head}${string}${Glob<Tail>}`
+  : Pattern
+type Matched<Schemas, Pattern extends string> = Extract<keyof Schemas, Glob<Pattern>>
+export type InputAt<Schemas, Pattern extends string> = [Matched<Schemas, Pattern>] extends [never]
+  ? Untyped
+  : OutputOf<Schemas[Matched<Schemas, Pattern>]>
+
+export interface RuleContext<Input = Untyped> {
+  tool: string
+  input: Input
+  user: string
+  tenant?: string
+  resource?: string
+  agent: string
+  /** The agents that the request came through, ending with `agent`. */
+  chain: string[]
+}
+
+export interface RuleOptions<Input = Untyped> {
+  /** Must give `true` or `false`. Anything else, an error or a timeout denies the action. */
+  when?: (context: RuleContext<Input>) => boolean | Promise<boolean>
+  /** Shown to the agent and to approvers, and kept on the receipt in the clear. */
+  reason?: string
+}
+
+export interface AskOptions<Input = Untyped> extends RuleOptions<Input> {
+  /** Names, groups, or `'requester'`. Without it, any configured approver may decide. */
+  approvers?: string[]
+  /** How many different people must approve. Default 1. */
+  quorum?: number
+}
+
+export interface RuleDefinition extends AskOptions {
+  effect: Effect
+  tool: string
+}
+
+/** A rule is a function because TypeScript then infers `tools` first, and can type `when` from it. */
+export type Rule<Schemas = unknown> = (schemas?: Schemas) => RuleDefinition
+
+export interface ToolConfig<Schema = unknown> {
+  /** Any Standard Schema. It runs once, before policy, and everything after it sees its output. */
+  input?: Schema
+  /** One line for approvers. */
+  summary?: (input: OutputOf<Schema>) => string
+  /** Fields of the input to keep on the receipt, in the clear. `a.b` names a nested field. */
+  record?: string[]
+  /** `false` keeps only hashes: approvers see no input, and the caller must supply it again. */
+  reviewCopy?: boolean
+  executionTtlMs?: number
+}
+
+export interface AgentConfig {
+  /** The receipt stream. Default `main`; fixed at the agent's first action. */
+  stream?: string
+  /** Whom the agent may act for; `*` is a wildcard. Default: anyone. */
+  users?: string[]
+}
+
+export interface ApproverConfig {
+  email?: string
+  groups?: string[]
+  /** The tenants they may decide for. Default: all. */
+  tenants?: string[]
+}
+
+export type Authorizer = (context: Omit<RuleContext, 'input' | 'chain'>) => boolean | Promise<boolean>
+
+export interface ApprovalRequest extends Action {
+  approvalId: string
+  input?: Json
+}
+
+/** Settles an approval inline. It is a vote like any other, so the approver must be permitted. */
+export interface InlineVote {
+  decision: Decision
+  approver: string
+  reason?: string
+}
+
+export interface PolicyTest {
+  name?: string
+  tool: string
+  input: unknown
+  user?: string
+  tenant?: string
+  resource?: string
+  agent?: string
+  /** `invalid` means that the tool's schema refuses the input. */
+  expect: Effect | 'invalid'
+}
+
+export interface HoldpointConfig<Schemas = Record<string, unknown>> {
+  agents: Record<string, AgentConfig>
+  approvers?: Record<string, ApproverConfig>
+  tools?: { [Tool in keyof Schemas]: ToolConfig<Schemas[Tool]> }
+  policy: {
+    /** The first match wins. */
+    rules: Rule<NoInfer<Schemas>>[]
+    /** What happens when no rule matches. Default `deny`. */
+    fallback?: Effect
+    /** Examples for `holdpoint policy test`. */
+    tests?: PolicyTest[]
+  }
+  /** Asked at planning, and again just before the tool starts. */
+  authorizer?: Authorizer
+  /** Called at least once for each approval; an error or a timeout is retried with back-off. */
+  onApprovalRequest?: (request: ApprovalRequest) => InlineVote | void | Promise<InlineVote | void>
+  /** How long an action has to be approved and started. Default 24 hours. */
+  actionTtlMs?: number
+  /** Default 5 minutes. */
+  capabilityTtlMs?: number
+  /** How long a tool has to report before its outcome is `unknown`. Default 15 minutes. */
+  executionTtlMs?: number
+  /** How long a schema, the rules or the authorizer may each take. Default 3 seconds. */
+  policyTimeoutMs?: number
+}

@@ -1,0 +1,132 @@
+import { z } from 'zod'
+import { actionStatuses, closedStatuses, type AnswerOf, type Json, type OperationName } from '#protocol'
+
+// These describe answers for the OpenAPI document. The compiler holds them to the SDK's types.
+
+const string = z.string()
+const optional = string.optional()
+const time = z.iso.datetime()
+const json = z.unknown() as z.ZodType<Json>
+const ending = { by: optional, code: optional, reason: optional }
+const target = { tool: string, user: string, tenant: optional, resource: optional }
+const seal = { format: z.int(), keyId: string, signature: string }
+
+const policy = z.object({
+  effect: z.enum(['allow', 'ask', 'deny']),
+  rule: z.int().optional(),
+  reason: optional,
+  code: z.enum(['policy_failed', 'authorizer_denied', 'authorizer_failed']).optional(),
+  policyVersion: string,
+})
+
+const approval = z.object({
+  approvers: string.array().optional(),
+  quorum: z.int(),
+  votes: z
+    .object({
+      decision: z.enum(['approved', 'denied']),
+      approver: string,
+      via: string,
+      relay: optional,
+      reason: optional,
+      at: time,
+    })
+    .array(),
+  delivery: z
+    .object({ status: z.enum(['pending', 'delivered', 'failed']), failures: z.int(), code: optional })
+    .optional(),
+})
+
+const action = z.object({
+  actionId: string,
+  status: z.enum(actionStatuses),
+  agent: string,
+  ...target,
+  inputHash: string,
+  suppliedHash: optional,
+  recorded: z.record(string, json).optional(),
+  createdAt: time,
+  updatedAt: time,
+  expiresAt: time,
+  policy,
+  approvalId: optional,
+  approval: approval.optional(),
+  ...ending,
+  reference: optional,
+  summary: optional,
+  input: json.optional(),
+  context: json.optional(),
+})
+
+const prepared = z.discriminatedUnion('status', [
+  z.object({ status: z.literal('ready'), actionId: string, capability: string, capabilityExpiresAt: time, action }),
+  z.object({
+    status: z.literal('pending_approval'),
+    actionId: string,
+    approvalId: string,
+    expiresAt: time,
+    reason: optional,
+  }),
+  z.object({
+    status: z.enum(closedStatuses),
+    actionId: string,
+    ...ending,
+    reference: optional,
+    context: json.optional(),
+  }),
+])
+
+const receipt = z.object({
+  seq: z.int(),
+  stream: string,
+  type: string,
+  at: time,
+  actionId: string,
+  data: z.record(string, json),
+  hash: string,
+  seal: z.object(seal).optional(),
+})
+
+const verification = z.union([
+  z.object({
+    ok: z.literal(true),
+    receipts: z.int(),
+    streams: z.object({ stream: string, receipts: z.int(), hash: string }).array(),
+  }),
+  z.object({ ok: z.literal(false), stream: optional, firstBadSeq: z.int(), reason: string }),
+])
+
+const deadLetter = z.object({ agent: string, at: time, code: string, message: string, event: string })
+
+export const answerSchemas: { [Name in OperationName]: z.ZodType<AnswerOf<Name>> } = {
+  prepare: prepared,
+  check: policy.extend({ approvers: string.array().optional(), quorum: z.int().optional() }),
+  approval: action,
+  cancel: action,
+  resume: prepared,
+  execute: z.object({ actionId: string, attemptId: string, ...target, input: json, context: json.optional() }),
+  outcome: z.object({ actionId: string, status: z.enum(['succeeded', 'failed']) }),
+  settle: action,
+  get: action,
+  list: z.object({ items: action.array(), nextCursor: string.nullable() }),
+  receipts: z.object({ items: receipt.array() }),
+  export: z.object({ lines: string, cursor: string, more: z.boolean() }),
+  verify: z.object({ cursor: string, result: verification.optional() }),
+  anchor: z.object({ tips: z.object({ stream: string, seq: z.int(), hash: string, ...seal }).array() }),
+  key: z.object({ publicKey: string }),
+  deadLetters: z.object({ items: deadLetter.array(), nextCursor: string.nullable() }),
+}
+
+/** RFC 9457, with the error's code and details as extensions. */
+export const problemSchema = z.object({
+  title: string,
+  status: z.int(),
+  detail: string,
+  code: string,
+  actionId: optional,
+  approvalId: optional,
+  actionStatus: z.enum(actionStatuses).optional(),
+  by: optional,
+  reason: optional,
+  issues: z.object({ path: string, message: string }).array().optional(),
+})

@@ -1,0 +1,94 @@
+import { z } from 'zod'
+import { actionStatuses, limits, type OperationName, type RequestOf } from '#protocol'
+
+/** A name that is stored in the clear, in the log and in PostgreSQL. */
+export const label = z
+  .string()
+  .min(1)
+  .max(limits.labelLength)
+  .regex(/^[^\p{Cc}\p{Cs}]*$/u, 'must not hold control characters or lone surrogates')
+
+/** Free text, which is stored encrypted. */
+export const text = z.string().max(limits.textLength)
+
+const uniqueId = z.string().regex(/^[\w-]{1,64}$/, 'must be 1 to 64 letters, digits, hyphens or underscores')
+const milliseconds = z.int().min(0)
+const present = z.unknown().refine((value) => value !== undefined, 'is required')
+const actionId = label
+const outcome = z.enum(['succeeded', 'failed'])
+const cursor = z.string().max(16_384).optional()
+
+const actionRequest = z.strictObject({
+  tool: label,
+  input: present,
+  user: label,
+  tenant: label.optional(),
+  resource: label.optional(),
+  expiresInMs: milliseconds.min(1).optional(),
+  idempotencyKey: label.optional(),
+  context: z.unknown().optional(),
+  waitMs: milliseconds.optional(),
+})
+
+export const voteFields = { decision: z.enum(['approved', 'denied']), reason: text.optional() }
+
+export const requestSchemas: { [Name in OperationName]: z.ZodObject & z.ZodType<RequestOf<Name>> } = {
+  prepare: actionRequest,
+  check: actionRequest,
+  approval: z.strictObject({
+    actionId,
+    ...voteFields,
+    approvalId: label.optional(),
+    approver: label.optional(),
+    via: label.max(64).optional(),
+  }),
+  cancel: z.strictObject({ actionId, reason: text.optional() }),
+  resume: z.strictObject({ actionId }),
+  execute: z.strictObject({
+    capability: z.string().max(limits.labelLength).optional(),
+    actionId: actionId.optional(),
+    input: z.unknown().optional(),
+    attemptId: uniqueId,
+  }),
+  outcome: z.strictObject({ actionId, attemptId: uniqueId, status: outcome, reference: text.optional() }),
+  settle: z.strictObject({ actionId, status: outcome, reason: text.optional() }),
+  get: z.strictObject({ actionId, waitMs: milliseconds.max(limits.waitMs).optional() }),
+  list: z.strictObject({
+    status: z.enum(actionStatuses).optional(),
+    agent: label.optional(),
+    tool: label.optional(),
+    user: label.optional(),
+    tenant: label.optional(),
+    resource: label.optional(),
+    since: z.union([z.iso.datetime({ offset: true }), z.iso.date()], 'must be an ISO 8601 date or time').optional(),
+    cursor,
+    limit: z.int().min(1).max(limits.pageSize).optional(),
+  }),
+  receipts: z.strictObject({ actionId }),
+  export: z.strictObject({ cursor }),
+  verify: z.strictObject({ cursor }),
+  anchor: z.strictObject({}),
+  key: z.strictObject({}),
+  deadLetters: z.strictObject({ cursor }),
+}
+
+export const callSchema = z.strictObject({
+  id: uniqueId,
+  data: z.unknown().default({}),
+  timeoutMs: milliseconds.max(limits.callTimeoutMs).optional(),
+})
+
+/** A structured CloudEvent. Extension attributes are ignored. */
+export const eventSchema = z.object({
+  specversion: z.literal('1.0'),
+  type: z.literal('action.planned'),
+  id: label,
+  source: z.string().min(1),
+  data: actionRequest,
+})
+
+/** The id of a call or event that may be invalid in any other way, so that its refusal can name it. */
+export function idOf(item: unknown): string | null {
+  const id = (item as { id?: unknown } | null)?.id
+  return typeof id === 'string' && id.length <= limits.labelLength ? id : null
+}

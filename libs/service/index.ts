@@ -1,0 +1,7 @@
+export { Batcher } from './batcher.js'
+export { LedgerClient, type LedgerCall, type LedgerReply } from './ledger-client.js'
+export { LogReader } from './log-reader.js'
+export { Presenter } from './presenter.js'
+export { ReviewCopies, type ReviewCopy } from './review-copies.js'
+export { Runtime, type Environment, type PublicCall } from './runtime.js'
+export { startService, type Service } from './start-service.js'

@@ -1,0 +1,125 @@
+import { serviceNames, type KeyFolder, type ServiceName } from '#keys'
+import { LoginIssuer, type Admission, type Permissions } from '#nats'
+import {
+  answerSubject,
+  callSubject,
+  eventSubject,
+  homeOf,
+  operationNames,
+  roles,
+  type Sender,
+  type TokenClaims,
+} from '#protocol'
+import { ALL_LOGS, assignmentBucket, deadLetterStream, leaseBucket } from './streams.js'
+
+const GATE = 'HOLDPOINT'
+const CLIENTS = 'HOLDPOINT_CLIENTS'
+const LOGINS = 'HOLDPOINT_LOGINS'
+
+/** The gateway's second NATS user, which answers logins. */
+export const LOGIN_USER = 'holdpoint-logins'
+
+const publicCalls = roles.map((role) => `holdpoint.${role}.*.calls.>`)
+const publicAnswers = roles.map((role) => `holdpoint.${role}.*.answers.>`)
+
+/** What a token's holder may do on NATS: speak and listen under their own name, and nothing else. */
+export function admissionFor(claims: TokenClaims): Admission {
+  const { role, name, tenant } = claims
+  const isAgent = role === 'agent'
+  // The plain subjects carry no tenant, so a token that is bound to one must always show its badge.
+  const senders: Sender[] = isAgent && tenant === undefined ? [claims, { role, name }] : [claims]
+  const least = senders.at(-1)!
+  return {
+    account: CLIENTS,
+    name: `${role} ${name}`,
+    publish: [
+      ...senders.flatMap((sender) => operationNames.map((operation) => callSubject(sender, operation, '*'))),
+      ...(isAgent ? [eventSubject(least)] : []),
+    ],
+    subscribe: [answerSubject(least, '>'), ...(isAgent ? [`_INBOX_${name}.>`] : [])],
+  }
+}
+
+/** No service may delete or change a stream, and only the ledger may write to a log. */
+function permissionsOf(service: ServiceName): Permissions {
+  const home = homeOf({ role: 'service', name: service })
+  const api = (...verbs: string[]): string[] => verbs.map((verb) => `$JS.API.${verb}`)
+  const own: Record<ServiceName, string[]> = {
+    gateway: publicCalls,
+    policy: ['holdpoint.copies.*', ...deadLetterStream.subjects, `$KV.${assignmentBucket.name}.>`, '$JS.ACK.>'],
+    'approval-broker': [],
+    'capability-executor': [],
+    'action-ledger': [
+      ALL_LOGS,
+      `$KV.${leaseBucket.name}.>`,
+      ...api('STREAM.PURGE.*', 'STREAM.MSG.DELETE.*', 'CONSUMER.DELETE.>'),
+    ],
+  }
+  return {
+    publish: [
+      `${home}.calls.>`,
+      'holdpoint.*.*.answers.>',
+      ...api('INFO', 'STREAM.CREATE.*', 'STREAM.INFO.*', 'STREAM.NAMES', 'STREAM.MSG.GET.*', 'DIRECT.GET.>'),
+      ...api('CONSUMER.CREATE.>', 'CONSUMER.DURABLE.CREATE.>'),
+      ...own[service],
+    ],
+    subscribe: [
+      `${home}.answers.>`,
+      `_INBOX_${service}.>`,
+      'holdpoint.deliver.>',
+      ...(service === 'gateway' ? publicAnswers : []),
+    ],
+  }
+}
+
+/** The whole configuration of a nats-server, embedded or deployed. It holds secrets. */
+export function natsConfig(keys: KeyFolder, { storeDir, listen }: { storeDir: string; listen: string }): string {
+  // Services, not streams: across a service import a client's reply subject stays in the client's own account.
+  const inbound = [...publicCalls, 'holdpoint.agent.*.events.>']
+  const users = serviceNames.map((user) => ({
+    user,
+    password: keys.read(`nats-${user}.key`),
+    permissions: permissionsOf(user),
+  }))
+  const config = {
+    listen,
+    max_payload: 4 * 1024 * 1024,
+    max_control_line: 16 * 1024,
+    ping_interval: '20s',
+    jetstream: {
+      store_dir: storeDir,
+      sync_interval: 'always',
+      cipher: 'aes',
+      key: keys.read('jetstream.key'),
+      // Streams reserve their byte limits against these, so they are set past any disk. The limits that count are the streams'.
+      max_file_store: 2 ** 50,
+      max_memory_store: 2 ** 32,
+    },
+    accounts: {
+      [GATE]: {
+        jetstream: 'enabled',
+        users,
+        exports: [
+          ...inbound.map((service) => ({ service, accounts: [CLIENTS], response_threshold: '10s' })),
+          ...publicAnswers.map((stream) => ({ stream, accounts: [CLIENTS] })),
+        ],
+      },
+      [CLIENTS]: {
+        imports: [
+          ...inbound.map((subject) => ({ service: { account: GATE, subject } })),
+          ...publicAnswers.map((subject) => ({ stream: { account: GATE, subject } })),
+        ],
+      },
+      [LOGINS]: { users: [{ user: LOGIN_USER, password: keys.read('nats-login.key') }] },
+    },
+    authorization: {
+      timeout: 3,
+      auth_callout: {
+        issuer: new LoginIssuer(keys.read('login.pem')).publicKey,
+        account: LOGINS,
+        auth_users: [LOGIN_USER, ...serviceNames],
+      },
+    },
+  }
+  return `${JSON.stringify(config, null, 2)}\n`
+}

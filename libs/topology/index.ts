@@ -1,0 +1,2 @@
+export { admissionFor, LOGIN_USER, natsConfig } from './accounts.js'
+export * from './streams.js'

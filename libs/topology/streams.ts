@@ -1,0 +1,99 @@
+import type { BucketSpec, ConsumerSpec, StreamSpec } from '#nats'
+import { eventSubject, roles } from '#protocol'
+
+const MB = 1024 * 1024
+
+/** One consumer on one stream: how a kind of message reaches the service that handles it. */
+export interface Route {
+  stream: StreamSpec
+  consumer: ConsumerSpec
+  /** The newest subscriber takes the consumer for itself. Otherwise replicas share it. */
+  exclusive?: boolean
+}
+
+/**
+ * Calls stay in memory, since their senders retry. One that nobody takes within two seconds is dropped, so a call
+ * cannot take effect long after its sender has given up.
+ */
+function callLane(name: string, senders: readonly string[]): StreamSpec {
+  const subjects = senders.map((role) => `holdpoint.${role}.*.calls.>`)
+  return { name, subjects, storage: 'memory', retention: 'interest', maxAgeMs: 2000, maxBytes: 128 * MB }
+}
+
+// The services have a lane of their own, which no flood from outside can fill.
+const publicCalls = callLane('HP_CALLS', roles)
+const serviceCalls = callLane('HP_COMMANDS', ['service'])
+
+function consumerOf(name: string, filter?: string): ConsumerSpec {
+  return { name, filter, deliverTo: `holdpoint.deliver.${name}` }
+}
+
+export function callRoute(operation: string): Route {
+  return { stream: publicCalls, consumer: consumerOf(operation, `holdpoint.*.*.calls.${operation}.>`) }
+}
+
+export function serviceRoute(operation: string): Route {
+  return { stream: serviceCalls, consumer: consumerOf(operation, `holdpoint.service.*.calls.${operation}.>`) }
+}
+
+/** The operation under which services call the ledger of one receipt stream. */
+export function ledgerOperation(stream: string): string {
+  return `ledger-${stream}`
+}
+
+/** The operation under which the ledger asks the broker to tell people. */
+export const DELIVER_OPERATION = 'deliver'
+
+/** Each agent has its own stream, since within one a sender's `Nats-Msg-Id` can swallow another's message. */
+export function eventRoute(agent: string): Route {
+  const subject = eventSubject({ role: 'agent', name: agent })
+  return {
+    stream: {
+      name: `HP_EVENTS_${agent}`,
+      subjects: [subject, `${subject}.*`],
+      storage: 'file',
+      retention: 'workqueue',
+      maxBytes: 1024 * MB,
+    },
+    consumer: { ...consumerOf(`events-${agent}`), ack: { waitMs: 5000, maxPending: 256 } },
+  }
+}
+
+/** A stream that has a single subject. */
+export interface Shelf extends StreamSpec {
+  subjects: [string]
+}
+
+const LOG_PREFIX = 'HP_LOG_'
+export const ALL_LOGS = 'holdpoint.log.*'
+
+export function logStream(stream: string): Shelf {
+  return {
+    name: LOG_PREFIX + stream,
+    subjects: [`holdpoint.log.${stream}`],
+    storage: 'file',
+    retention: 'limits',
+    appendOnly: true,
+  }
+}
+
+export function receiptStreamOf(logName: string): string {
+  return logName.slice(LOG_PREFIX.length)
+}
+
+export function copyStream(stream: string): Shelf {
+  return { name: `HP_COPIES_${stream}`, subjects: [`holdpoint.copies.${stream}`], storage: 'file', retention: 'limits' }
+}
+
+export const deadLetterStream: Shelf = {
+  name: 'HP_DEAD_LETTERS',
+  subjects: ['holdpoint.dead-letters'],
+  storage: 'file',
+  retention: 'limits',
+  maxAgeMs: 14 * 24 * 3_600_000,
+  maxBytes: 256 * MB,
+  dropOldest: true,
+}
+
+export const leaseBucket = { name: 'HP_LEASES', storage: 'memory', ttlMs: 3000 } satisfies BucketSpec
+export const assignmentBucket: BucketSpec = { name: 'HP_ASSIGNMENTS', storage: 'file' }

@@ -1,0 +1,3 @@
+export { answerEach, type Call, type Delivery } from './call.js'
+export { JetStreamServer } from './jetstream-server.js'
+export { framesOf, toWireError } from './wire-error.js'

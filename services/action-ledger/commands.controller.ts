@@ -1,0 +1,52 @@
+import { Controller } from '@nestjs/common'
+import { EventPattern } from '@nestjs/microservices'
+import { errorFrom, HoldpointError, invalidCapability } from '#protocol'
+import type { LedgerCall, LedgerReply } from '#service'
+import { answerEach, type Call } from '#transport'
+import { COMMANDS, Leaders } from './leading/leaders.js'
+import type { Term } from './leading/term.js'
+import type { Decided } from './writing/writer.js'
+
+type Request = LedgerCall | { type: 'sync' }
+
+/** A service that is taken over cannot do another's part. */
+const commandsOf: Record<string, Request['type'][] | undefined> = {
+  policy: ['plan'],
+  'approval-broker': ['vote', 'cancel'],
+  'capability-executor': ['resume', 'use', 'start', 'report', 'settle'],
+  gateway: ['read', 'sync'],
+}
+
+@Controller()
+export class CommandsController {
+  constructor(private readonly leaders: Leaders) {}
+
+  @EventPattern(COMMANDS)
+  commands(calls: Call<Request>[]): void {
+    answerEach(calls, async ({ operation, sender, data, deadline }) => {
+      if (!commandsOf[sender.name]?.includes(data.type)) {
+        throw new HoldpointError('forbidden', `${sender.name} may not send the command ${data.type}`)
+      }
+      const term = this.leaders.termFor(operation)
+      if (data.type === 'sync') return term.projector.sync()
+      if (data.type === 'read') return replyOf(term, await term.read(data, deadline), true)
+      if (data.type === 'use' && data.capability !== undefined) {
+        data.generation = term.ledgerKey.generationOf(data.actionId, data.capability)
+        if (data.generation === undefined) throw invalidCapability()
+      }
+      return replyOf(term, await term.writer.submit(data, deadline))
+    })
+  }
+}
+
+function replyOf(term: Term, { transition, commits }: Decided, withCommits = false): LedgerReply {
+  const { action, refusal, generation, needsClearance } = transition
+  if (refusal && refusal.code !== 'not_ready') throw errorFrom(refusal)
+  return {
+    action: action!,
+    commits: withCommits ? commits : undefined,
+    capability: generation === undefined ? undefined : term.ledgerKey.capability(action!.actionId, generation),
+    needsClearance,
+    notReady: refusal && true,
+  }
+}

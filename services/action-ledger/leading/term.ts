@@ -1,0 +1,108 @@
+import { once, setMaxListeners } from 'node:events'
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { LedgerKey } from '#keys'
+import type { ActionState } from '#lifecycle'
+import { HoldpointError } from '#protocol'
+import { StreamRows, type Database } from '#read-model'
+import type { Signer, TipChecker } from '#receipts'
+import type { LedgerCall, LogReader, Runtime } from '#service'
+import { copyStream, logStream } from '#topology'
+import { CopySweeper } from '../deadlines/copy-sweeper.js'
+import { Timetable } from '../deadlines/timetable.js'
+import { ActionStore } from '../state/action-store.js'
+import { Projector } from '../state/projector.js'
+import { findStart, replay } from '../state/recovery.js'
+import { Listeners } from '../writing/listeners.js'
+import { Writer, type Decided } from '../writing/writer.js'
+
+export interface Equipment {
+  runtime: Runtime
+  database: Database
+  logReader: LogReader
+  signer: Signer
+  checker: TipChecker
+  ledgerKey: LedgerKey
+}
+
+/** What the parts of a term share. */
+export interface TermContext extends Equipment {
+  stream: string
+  rows: StreamRows
+  /** Aborts when the term ends. */
+  signal: AbortSignal
+  end: (reason: unknown) => void
+}
+
+const LAST_FLUSH_MS = 2000
+
+/** One unbroken stretch as the writer of one stream. Nothing in it outlives it. */
+export class Term {
+  projector!: Projector
+  writer!: Writer
+  readonly ledgerKey: LedgerKey
+  private readonly controller = new AbortController()
+  readonly signal: AbortSignal = this.controller.signal
+  readonly ended = once(this.signal, 'abort')
+  private readonly context: TermContext
+  private readonly listeners: Listeners
+
+  constructor(stream: string, equipment: Equipment) {
+    setMaxListeners(0, this.signal)
+    const rows = new StreamRows(equipment.database, stream)
+    this.context = { ...equipment, stream, rows, signal: this.signal, end: (reason) => this.end(reason) }
+    this.ledgerKey = equipment.ledgerKey
+    this.listeners = new Listeners(this.context)
+  }
+
+  async open(): Promise<void> {
+    const { context } = this
+    const { runtime, database, stream } = context
+    await Promise.all([
+      database.migrate(),
+      runtime.jetStream.ensureStream(logStream(stream)),
+      runtime.jetStream.ensureStream(copyStream(stream)),
+    ])
+    const start = await findStart(context)
+    this.projector = new Projector(context, start)
+    const store = new ActionStore(context, this.projector)
+    await replay(context, store, this.projector)
+
+    const onCommitted = (action: ActionState, before?: ActionState): void => {
+      this.listeners.tell(action, before)
+      timetable.note(action)
+      sweeper.note(action, before)
+    }
+    this.writer = new Writer(context, store, this.projector, onCommitted)
+    const timetable = new Timetable(context, this.projector, this.writer)
+    const sweeper = new CopySweeper(context, this.projector)
+    for (const task of [store.indexIds(), timetable.run(), sweeper.run()]) task.catch(context.end)
+  }
+
+  /** Reads the action; with `waitMs`, not before it has been decided or the time is up. */
+  async read(command: LedgerCall, deadline: number): Promise<Decided> {
+    if (!command.waitMs) return this.writer.submit(command, deadline)
+    // Listening starts first, so that a decision in the very commit that answers the first read is not missed.
+    const wait = this.listeners.waitForDecision(command.actionId, command.waitMs)
+    try {
+      const first = await this.writer.submit(command, deadline)
+      if (first.transition.action?.status !== 'pending_approval') return first
+      await wait.done
+      return await this.writer.submit(command, deadline)
+    } finally {
+      wait.stop()
+    }
+  }
+
+  /** Ends the term in good order, so that the next one has little to replay. */
+  async retire(): Promise<void> {
+    if (this.writer)
+      await Promise.race([this.projector.sync(), sleep(LAST_FLUSH_MS, undefined, { ref: false })]).catch(
+        () => undefined,
+      )
+    this.end(new HoldpointError('unavailable', 'The ledger is stopping'))
+  }
+
+  end(reason: unknown): void {
+    this.controller.abort(reason)
+  }
+}

@@ -1,0 +1,133 @@
+import { HoldpointError, messageOf } from '#protocol'
+import { isMissingTable, type Position } from '#read-model'
+import type { TermContext } from '../leading/term.js'
+import { weightOf, type Entry } from './entry.js'
+
+/** Waiting this long lets a quick action be written once, and not at each of its steps. */
+const LINGER_MS = 200
+const FLUSH_BYTES = 2 * 1024 * 1024
+/** Past this, the writer waits for the read model. */
+const MAX_BACKLOG_BYTES = 16 * 1024 * 1024
+const RETRY_MS = 500
+
+export function signPosition({ ledgerKey, stream }: TermContext, position: Position): Position & { mac: string } {
+  const { commit, seq, hash } = position
+  return { commit, seq, hash, mac: ledgerKey.signRow(`position ${stream} ${commit} ${seq} ${hash}`) }
+}
+
+/** Writes committed actions to the read model, in batches, off the commit path. It holds them until they are there. */
+export class Projector {
+  /** The end of the log. */
+  tip: Position
+  /** Where the read model is. */
+  private written: Position
+  private backlog = new Map<string, Entry>()
+  private backlogBytes = 0
+  private flushing?: { entries: Map<string, Entry>; to: Position }
+  private timer?: NodeJS.Timeout
+  private waiting: { commit: number; resolve(): void; reject(reason: unknown): void }[] = []
+  /** For each read in flight, the tips that the read model has had since it began. */
+  private readonly reads = new Set<Set<string>>()
+
+  constructor(
+    private readonly context: TermContext,
+    start: Position,
+  ) {
+    this.tip = this.written = start
+    context.signal.addEventListener('abort', () => {
+      clearTimeout(this.timer)
+      for (const waiter of this.waiting.splice(0)) waiter.reject(context.signal.reason)
+    })
+  }
+
+  get isBehind(): boolean {
+    return this.backlogBytes > MAX_BACKLOG_BYTES
+  }
+
+  unwritten(actionId: string): Entry | undefined {
+    return this.backlog.get(actionId) ?? this.flushing?.entries.get(actionId)
+  }
+
+  add(entries: Iterable<Entry>, tip: Position): void {
+    for (const entry of entries) {
+      if (!this.backlog.has(entry.action.actionId)) this.backlogBytes += weightOf(entry)
+      this.backlog.set(entry.action.actionId, entry)
+    }
+    this.tip = tip
+    this.schedule()
+  }
+
+  /** Resolves once the read model has all that is committed now. */
+  async sync(): Promise<void> {
+    this.context.signal.throwIfAborted()
+    if (this.written === this.tip) return
+    await new Promise<void>((resolve, reject) => {
+      this.waiting.push({ commit: this.tip.commit, resolve, reject })
+      this.schedule()
+    })
+  }
+
+  /** Runs a read, and ends the term if the database that answered is not the one that this projector has been writing. */
+  async checked<Result extends { hash?: string }>(read: () => Promise<Result>): Promise<Result> {
+    const tips = new Set([this.written.hash, this.flushing?.to.hash ?? this.written.hash])
+    this.reads.add(tips)
+    try {
+      const result = await read()
+      if (result.hash === undefined || !tips.has(result.hash)) this.outOfStep()
+      this.context.signal.throwIfAborted()
+      return result
+    } catch (error) {
+      if (isMissingTable(error)) this.outOfStep()
+      throw error
+    } finally {
+      this.reads.delete(tips)
+    }
+  }
+
+  private outOfStep(): void {
+    this.context.end(new HoldpointError('unavailable', 'The read model is not where this ledger left it'))
+  }
+
+  private schedule(): void {
+    if (this.flushing || this.written === this.tip || this.context.signal.aborted) return
+    if (this.waiting.length > 0 || this.backlogBytes > FLUSH_BYTES) this.flush().catch(this.context.end)
+    else this.timer ??= setTimeout(() => void this.flush().catch(this.context.end), LINGER_MS)
+  }
+
+  private async flush(): Promise<void> {
+    clearTimeout(this.timer)
+    this.timer = undefined
+    const { backlog: entries, tip: to } = this
+    this.flushing = { entries, to }
+    this.backlog = new Map()
+    this.backlogBytes = 0
+    for (const tips of this.reads) tips.add(to.hash)
+
+    if (!(await this.write(entries, to))) return this.outOfStep()
+    this.written = to
+    this.flushing = undefined
+    for (const waiter of this.waiting) if (waiter.commit <= to.commit) waiter.resolve()
+    this.waiting = this.waiting.filter(({ commit }) => commit > to.commit)
+    this.schedule()
+  }
+
+  /** Keeps trying while PostgreSQL is down. Meanwhile the ledger goes on with the actions that it has in memory. */
+  private async write(entries: Map<string, Entry>, to: Position): Promise<boolean> {
+    const { context } = this
+    const rows = [...entries.values()].map((entry) => {
+      const state = JSON.stringify(entry)
+      return { action: entry.action, state, mac: context.ledgerKey.signRow(state) }
+    })
+    for (let failures = 0; !context.signal.aborted; failures++) {
+      try {
+        return await context.rows.write(this.written, signPosition(context, to), rows)
+      } catch (error) {
+        if (isMissingTable(error)) break
+        if (failures % 60 === 0)
+          context.runtime.log.warn({ stream: context.stream }, `The read model is waiting: ${messageOf(error)}`)
+        await new Promise((resolve) => setTimeout(resolve, RETRY_MS))
+      }
+    }
+    return false
+  }
+}

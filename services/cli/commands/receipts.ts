@@ -1,0 +1,78 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { Command } from 'commander'
+import { EXPORT_TAIL, type Receipt } from '#protocol'
+import { linesOf } from '#receipts'
+import { run, wholeNumber, type Context } from '../context.js'
+import { exportedPages } from '../exported-pages.js'
+import { pour, print } from '../output.js'
+import { verify } from './verify.js'
+
+const FOLLOW_MS = 500
+
+export function addReceiptCommands(program: Command): void {
+  const receipts = program.command('receipts').description('read and verify the log')
+  receipts
+    .command('tail')
+    .description('print the newest receipts')
+    .option('-n, --lines <number>', 'how many', wholeNumber(0, 20), 20)
+    .option('-f, --follow', 'keep printing new ones')
+    .action(run(tail))
+  receipts
+    .command('export')
+    .description('print the log as JSON Lines')
+    .option('--action <id>', 'only this action’s receipts')
+    .action(run(exportLog))
+  receipts.command('key').description('print the public key, as PEM').action(run(key))
+  receipts
+    .command('anchor')
+    .description('print the signed tip of each chain, to keep somewhere else')
+    .action(run(anchor))
+  receipts
+    .command('verify')
+    .description('check every link and signature, of an export or of the running gate’s log')
+    .argument('[file]', 'an export; - is standard input')
+    .option('--key <file>', 'the public key (default: this gate’s)')
+    .option('--anchor <file>', 'an earlier anchor, which shows a chain that was cut short')
+    .action(run(verify))
+}
+
+function tail(context: Context, { lines, follow }: { lines: number; follow?: true }): Promise<void> {
+  return context.withGate(async (gate) => {
+    let cursor = EXPORT_TAIL
+    for (let keep = lines; ; keep = Infinity) {
+      let receipts: Receipt[] = []
+      for await (const page of exportedPages(gate, cursor)) {
+        cursor = page.cursor
+        if (page.lines) receipts = receipts.concat(linesOf(page.lines).map((line) => JSON.parse(line) as Receipt))
+      }
+      receipts.sort((a, b) => a.at.localeCompare(b.at))
+      for (const receipt of receipts.slice(Math.max(0, receipts.length - keep))) {
+        context.show(
+          receipt,
+          ({ at, stream, seq, type, actionId }) =>
+            `${at}  ${`${stream} ${seq}`.padEnd(12)}  ${type.padEnd(24)}  ${actionId}`,
+        )
+      }
+      if (!follow) return
+      await sleep(FOLLOW_MS)
+    }
+  })
+}
+
+function exportLog(context: Context, { action: actionId }: { action?: string }): Promise<void> {
+  return context.withGate(async (gate) => {
+    if (actionId === undefined) for await (const { lines } of exportedPages(gate)) await pour(lines)
+    else
+      for (const receipt of (await gate.call('receipts', { actionId })).items)
+        await pour(`${JSON.stringify(receipt)}\n`)
+  })
+}
+
+async function key(context: Context): Promise<void> {
+  const publicKey = await context.publicKey()
+  context.show({ publicKey }, () => publicKey.trimEnd())
+}
+
+async function anchor(context: Context): Promise<void> {
+  print(JSON.stringify(await context.withGate((gate) => gate.call('anchor', {}))))
+}

@@ -1,0 +1,60 @@
+import { isIPv6 } from 'node:net'
+import { pino, type Logger } from 'pino'
+import { note } from '../output.js'
+
+export interface Address {
+  host: string
+  port: number
+}
+
+export function urlOf({ host, port }: Address): string {
+  const reachable = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host
+  return `http://${isIPv6(reachable) ? `[${reachable}]` : reachable}:${port}`
+}
+
+/** Logs go to standard error: JSON lines for a machine, or plain ones for a person. */
+export function createLog(asJson: boolean): Logger {
+  const options = { level: process.env.HOLDPOINT_LOG_LEVEL || 'info', base: undefined }
+  if (asJson) return pino(options, process.stderr)
+  const write = (line: string): void => {
+    const { level, time, msg, service, frames, ...fields } = JSON.parse(line) as Record<
+      string,
+      string | number | undefined
+    >
+    const details = Object.entries(fields).map(([name, value]) => ` ${name}=${value}`)
+    const lead = Number(level) >= 50 ? 'Error: ' : Number(level) >= 40 ? 'Warning: ' : ''
+    note(`${lead}${msg}${details.length > 0 ? ` (${details.join('').trim()})` : ''}${frames ? `\n${frames}` : ''}`)
+  }
+  return pino(options, { write })
+}
+
+/** Runs a process's parts until a signal or a halt, then stops them in reverse order. */
+export class Host {
+  private readonly stops: (() => unknown)[] = []
+  private finish!: (failure?: { error: unknown }) => void
+  private readonly finished = new Promise<{ error: unknown } | undefined>((resolve) => (this.finish = resolve))
+
+  readonly halt = (error: unknown): void => this.finish({ error })
+
+  onStop(stop: () => unknown): void {
+    this.stops.push(stop)
+  }
+
+  async keep<Part extends { stop(): Promise<void> }>(starting: Promise<Part>): Promise<Part> {
+    const part = await starting
+    this.onStop(() => part.stop())
+    return part
+  }
+
+  async run(start: () => Promise<void>): Promise<void> {
+    // `once`, so that a second signal ends the process at once. Nothing is lost by that.
+    for (const signal of ['SIGINT', 'SIGTERM'] as const) process.once(signal, () => this.finish())
+    start().catch(this.halt)
+    const failure = await this.finished
+    for (let stop; (stop = this.stops.pop());)
+      await Promise.resolve()
+        .then(stop)
+        .catch(() => undefined)
+    if (failure) throw failure.error
+  }
+}

@@ -1,0 +1,65 @@
+import type { Logger } from 'pino'
+import { findNatsServer, lockFolder, startNatsServer, startPostgres } from '#embedded'
+import { serviceNames } from '#keys'
+import type { Context } from '../context.js'
+import type { DataFolder } from '../data-folder.js'
+import { table } from '../output.js'
+import { createLog, Host, urlOf, type Address } from './host.js'
+import { connectDatabase, services } from './services.js'
+
+export async function up(
+  context: Context,
+  { host: address, port, natsPort = port && port + 1 }: Address & { natsPort?: number },
+): Promise<void> {
+  const { folder, configFile } = context
+  const config = await context.loadConfig()
+  const log = createLog(context.json)
+  const host = new Host()
+
+  await host.run(async () => {
+    const lock = await lockFolder(folder.path)
+    host.onStop(() => lock.release())
+    folder.announce(undefined)
+    folder.prepare()
+
+    const onProblem = (line: string): void => log.warn(line)
+    const startEmbedded = async (): Promise<string> =>
+      (await host.keep(startPostgres({ folder: folder.file('postgres'), socketFolder: lock.socketFolder, onProblem })))
+        .url
+    const [databaseUrl, starts] = await Promise.all([
+      process.env.DATABASE_URL || startEmbedded(),
+      Promise.all(serviceNames.map((name) => services[name]())),
+    ])
+    // The embedded PostgreSQL is a single session, so the services share one connection to it.
+    const database = await host.keep(connectDatabase(databaseUrl, process.env.DATABASE_URL ? undefined : 1))
+
+    // NATS comes up just before the gateway, which answers its logins: an agent that is refused twice may give up.
+    const natsUrl = process.env.NATS_URL || (await startNats(host, folder, natsPort, log))
+    const environment = { config, keys: folder.keys, natsUrl, log, halt: host.halt }
+    const running = []
+    for (const start of starts) running.push(await start(environment, () => Promise.resolve(database)))
+    // In the order that they started: the edge first, and the ledger, which the others wait on, last.
+    for (const service of running.toReversed()) host.onStop(() => service.stop())
+
+    const gateway = running.find((service) => service.listen)!
+    const url = urlOf({ host: address, port: await gateway.listen!(address, port) })
+    folder.announce({ pid: process.pid, url, natsUrl, configFile })
+    host.onStop(() => folder.announce(undefined))
+    const embeddedSql = process.env.DATABASE_URL ? [] : [['  SQL', `psql -h '${lock.socketFolder}' -U postgres`]]
+    context.show(
+      { url, natsUrl },
+      () =>
+        `Holdpoint is up.\n${table([['  HTTP', url], ['  NATS', natsUrl], ...embeddedSql, ['  Data', folder.path]])}`,
+    )
+  })
+}
+
+async function startNats(host: Host, folder: DataFolder, port: number, log: Logger): Promise<string> {
+  const binary = await findNatsServer((line) => log.info(line))
+  const { natsConfig } = await import('#topology')
+  folder.write('nats.conf', natsConfig(folder.keys, { storeDir: folder.path, listen: `127.0.0.1:${port}` }))
+  const server = await host.keep(
+    startNatsServer({ binary, configFile: folder.file('nats.conf'), port, onProblem: (line) => log.warn(line) }),
+  )
+  return `nats://127.0.0.1:${server.port}`
+}

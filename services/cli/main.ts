@@ -1,0 +1,47 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module'
+import { Command, CommanderError } from 'commander'
+import { HoldpointError } from '#protocol'
+import { addActionCommands } from './commands/actions.js'
+import { addHostingCommands } from './commands/hosting.js'
+import { addPolicyCommands } from './commands/policy.js'
+import { addReceiptCommands } from './commands/receipts.js'
+import { addSetupCommands } from './commands/setup.js'
+import { printError } from './output.js'
+
+const { version } = createRequire(import.meta.url)('holdpoint/package.json') as { version: string }
+
+const program = new Command('holdpoint')
+  .description('The gate between an AI agent and a consequential action.')
+  .version(version)
+  .option('--config <file>', 'the configuration (default: holdpoint.config.ts)')
+  .option('--data <dir>', 'the data folder', '.holdpoint')
+  .option('--json', 'print JSON')
+  .configureHelp({ showGlobalOptions: true })
+  .configureOutput({ outputError: () => undefined })
+  .exitOverride()
+
+addSetupCommands(program)
+addHostingCommands(program)
+addActionCommands(program)
+addPolicyCommands(program)
+addReceiptCommands(program)
+
+// A reader that has seen enough, such as `head`, is not a failure.
+process.stdout.on('error', (error: NodeJS.ErrnoException) =>
+  process.exit(error.code === 'EPIPE' ? process.exitCode : 1),
+)
+
+try {
+  await program.parseAsync()
+} catch (error) {
+  process.exitCode = error instanceof CommanderError ? error.exitCode : 1
+  const asJson = process.argv.includes('--json')
+  if (!(error instanceof CommanderError)) printError(error, asJson)
+  else if (error.message.startsWith('error: '))
+    printError(new HoldpointError('usage', error.message.slice('error: '.length)), asJson)
+}
+
+// A configuration may leave a timer or a connection open, so the process ends itself once its output is out.
+await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))))
+process.exit()

@@ -1,0 +1,125 @@
+import { STATUS_CODES } from 'node:http'
+import type { AddressInfo } from 'node:net'
+import { Injectable, type OnModuleDestroy } from '@nestjs/common'
+import { fastify, type FastifyError, type FastifyReply, type FastifyRequest } from 'fastify'
+import {
+  HoldpointError,
+  limits,
+  operationNames,
+  operations,
+  tooLarge,
+  type OperationName,
+  type TokenClaims,
+} from '#protocol'
+import { Database } from '#read-model'
+import { LedgerClient, LogReader, Runtime } from '#service'
+import { toWireError } from '#transport'
+import { Doorman } from '../doorman.js'
+import { Callers } from './callers.js'
+import { Metrics } from './metrics.js'
+import { openApiDocument } from './openapi.js'
+import { readCall } from './read-request.js'
+import { statusOfAnswer, statusOfError } from './statuses.js'
+
+const READY_TIMEOUT_MS = 2000
+
+/** The HTTP API. Each route only authenticates, and passes the request on as a call. */
+@Injectable()
+export class HttpServer implements OnModuleDestroy {
+  private readonly server = fastify({
+    bodyLimit: limits.requestBytes,
+    requestTimeout: 60_000,
+    forceCloseConnections: true,
+    routerOptions: { maxParamLength: limits.labelLength },
+    frameworkErrors: (error, _request, reply) => this.sendProblem(reply, error),
+  })
+  private readonly callers: Callers
+  private readonly metrics = new Metrics()
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly doorman: Doorman,
+    private readonly database: Database,
+    private readonly ledger: LedgerClient,
+    private readonly log: LogReader,
+  ) {
+    const { server } = this
+    this.callers = new Callers(runtime.bus)
+    // A token is the only credential, so the content type protects nothing, and `curl -d` may leave it out.
+    server.removeAllContentTypeParsers()
+    server.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body))
+    server.setErrorHandler((error: FastifyError, _request, reply) => this.sendProblem(reply, error))
+    server.setNotFoundHandler((_request, reply) =>
+      this.sendProblem(reply, new HoldpointError('not_found', 'There is no such route; see /openapi.json')),
+    )
+    server.addHook('onResponse', (request, reply, done) => (this.metrics.observe(request, reply), done()))
+
+    for (const name of operationNames) {
+      const { method, path } = operations[name]
+      server.route({ method, url: path, handler: (request, reply) => this.forward(name, request, reply) })
+    }
+    server.get('/openapi.json', () => openApiDocument())
+    server.get('/healthz', () => ({ status: 'ok' }))
+    server.get('/readyz', () => this.readiness())
+    server.get('/metrics', async (request, reply) => {
+      this.runtime.admit('anchor', this.identify(request), {})
+      return reply.type(this.metrics.contentType).send(await this.metrics.render())
+    })
+  }
+
+  async listen(host: string, port: number): Promise<number> {
+    await this.server.listen({ host, port }).catch((cause: NodeJS.ErrnoException) => {
+      if (cause.code === 'EADDRINUSE')
+        throw new HoldpointError('port_in_use', `Port ${port} is in use. Choose another with --port.`, { cause })
+      throw new HoldpointError('usage', `Cannot listen on ${host}:${port}: ${cause.message}`, { cause })
+    })
+    return (this.server.server.address() as AddressInfo).port
+  }
+
+  async onModuleDestroy(): Promise<void> {
+    await this.server.close()
+    this.callers.close()
+  }
+
+  private identify({ headers }: FastifyRequest): TokenClaims {
+    const token = /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1]
+    if (token) return this.doorman.identify(token)
+    throw new HoldpointError('unauthenticated', 'Send a token in the header `Authorization: Bearer …`')
+  }
+
+  private async forward(operation: OperationName, request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
+    const claims = this.identify(request)
+    const { id, data, timeoutMs } = readCall(operation, request)
+    const answer = await this.callers.call(claims, operation, JSON.stringify(data), timeoutMs, id)
+    void reply.code(statusOfAnswer(operation, answer)).header('cache-control', 'no-store')
+    return answer
+  }
+
+  /** Ready means that NATS, PostgreSQL and the ledger of every stream all answer. */
+  private async readiness(): Promise<{ status: 'ready' }> {
+    const deadline = performance.now() + READY_TIMEOUT_MS
+    const streams = await this.log.streams()
+    if (streams.length === 0) throw new HoldpointError('unavailable', 'No ledger has started yet')
+    await Promise.all([this.database.query('SELECT 1'), ...streams.map((stream) => this.ledger.sync(stream, deadline))])
+    return { status: 'ready' }
+  }
+
+  private sendProblem(reply: FastifyReply, error: Error & { statusCode?: number }): void {
+    const { message: detail, ...details } = toWireError(translate(error), this.runtime.log)
+    const status = statusOfError(details.code)
+    if (status === 401) void reply.header('www-authenticate', 'Bearer')
+    if (status === 429 || status === 503) void reply.header('retry-after', '1')
+    void reply
+      .code(status)
+      .type('application/problem+json')
+      .send({ title: STATUS_CODES[status], status, detail, ...details })
+  }
+}
+
+/** Fastify's own refusals. */
+function translate(error: Error & { statusCode?: number }): Error {
+  if (error.statusCode === 413) return tooLarge('body', limits.requestBytes)
+  return error.statusCode !== undefined && error.statusCode < 500
+    ? new HoldpointError('invalid_request', error.message)
+    : error
+}

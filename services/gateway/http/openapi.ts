@@ -1,0 +1,101 @@
+import { z } from 'zod'
+import { CALL_ID_HEADER, operationNames, operations, type OperationName } from '#protocol'
+import { answerSchemas, problemSchema, requestSchemas } from '#schemas'
+import { prepareStatuses } from './statuses.js'
+
+const summaries: Record<OperationName, string> = {
+  prepare: 'Plan an action',
+  check: 'See what policy would decide, recording nothing',
+  approval: 'Approve or deny an action',
+  cancel: 'Cancel an action that has not started',
+  resume: 'Get a new capability, voiding the one before',
+  execute: 'Consume a capability; on 200, run the tool now',
+  outcome: 'Report how the tool did',
+  settle: 'Record what became of an unknown action',
+  get: 'Get an action, waiting for its decision if asked',
+  list: 'List actions, newest first',
+  receipts: "Get an action's receipts",
+  export: 'Export the log, a page at a time',
+  verify: 'Verify the log, a page at a time',
+  anchor: 'Get the signed tip of each chain',
+  key: 'Get the public key',
+  deadLetters: 'List the events that were refused',
+}
+
+interface ObjectSchema {
+  properties: Record<string, object>
+  required?: string[]
+}
+
+function jsonSchema(schema: z.ZodType): object {
+  const { $schema, ...rest } = z.toJSONSchema(schema, { io: 'input' })
+  return rest
+}
+
+function content(schema: object, type = 'application/json'): object {
+  return { content: { [type]: { schema } } }
+}
+
+function header(name: string, description: string): object {
+  return { name, in: 'header', description, schema: { type: 'string' } }
+}
+
+function describe(name: OperationName): object {
+  const { method, path, roles } = operations[name]
+  const request = jsonSchema(requestSchemas[name]) as ObjectSchema
+  const { actionId, ...others } = request.properties
+  const isById = path.includes(':actionId')
+  const properties = isById ? others : request.properties
+  const supplied = name === 'execute' ? 'attemptId' : 'actionId'
+  const required = request.required?.filter((field) => field !== supplied) ?? []
+  const answer = content(jsonSchema(answerSchemas[name]))
+  const byStatus = name === 'prepare' ? Object.entries(prepareStatuses) : []
+
+  return {
+    operationId: name,
+    summary: summaries[name],
+    description: `Roles: ${roles.join(', ')}.`,
+    parameters: [
+      ...(isById ? [{ name: 'actionId', in: 'path', required: true, schema: actionId }] : []),
+      ...(method === 'GET' ? Object.entries(properties).map(([name, schema]) => ({ name, in: 'query', schema })) : []),
+      ...(name === 'prepare' ? [header('Idempotency-Key', 'The same key and request give the same action.')] : []),
+      ...(method === 'POST'
+        ? [header(CALL_ID_HEADER, 'Unique to one request. A retry that keeps it takes effect once.')]
+        : []),
+    ],
+    requestBody:
+      method === 'POST'
+        ? { required: required.length > 0, ...content({ ...request, properties, required }) }
+        : undefined,
+    responses: {
+      200: { description: 'Done', ...answer },
+      ...Object.fromEntries(
+        byStatus.map(([status, code]) => [code!, { description: `The action is ${status}`, ...answer }]),
+      ),
+      default: { $ref: '#/components/responses/Problem' },
+    },
+  }
+}
+
+let document: object | undefined
+
+/** Made from the schemas that validate requests, so the two cannot drift apart. */
+export function openApiDocument(): object {
+  if (document) return document
+  const paths: Record<string, Record<string, object>> = {}
+  for (const name of operationNames) {
+    const { method, path } = operations[name]
+    ;(paths[path.replace(':actionId', '{actionId}')] ??= {})[method.toLowerCase()] = describe(name)
+  }
+  const problem = {
+    description: 'An error, with a stable `code`',
+    ...content(jsonSchema(problemSchema), 'application/problem+json'),
+  }
+  return (document = {
+    openapi: '3.1.0',
+    info: { title: 'Holdpoint', version: '1' },
+    security: [{ token: [] }],
+    paths,
+    components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } }, responses: { Problem: problem } },
+  })
+}

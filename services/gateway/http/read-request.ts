@@ -1,0 +1,64 @@
+import { randomUUID } from 'node:crypto'
+import type { FastifyRequest } from 'fastify'
+import {
+  CALL_ID_HEADER,
+  DEFAULT_TIMEOUT_MS,
+  HoldpointError,
+  limits,
+  operations,
+  TIMEOUT_HEADER,
+  type OperationName,
+  type WireCall,
+} from '#protocol'
+import { callSchema, parseJson, validate } from '#schemas'
+
+type Fields = Record<string, unknown>
+
+const NUMERIC_QUERY = new Set(['limit', 'waitMs'])
+
+/** Turns an HTTP request into the call that an SDK would have sent over NATS. */
+export function readCall(operation: OperationName, request: FastifyRequest): Required<WireCall> {
+  const { headers } = request
+  const data =
+    operations[operation].method === 'GET'
+      ? readQuery(request.query as Fields)
+      : readBody(request.body as Buffer | undefined)
+  merge(data, 'actionId', (request.params as Fields).actionId, 'the path')
+  if (operation === 'prepare') merge(data, 'idempotencyKey', headers['idempotency-key'], 'the Idempotency-Key header')
+  // Minted for this one request, so that sending the request again is a second attempt, and is refused.
+  if (operation === 'execute') data.attemptId ??= randomUUID()
+
+  const waitMs =
+    operation === 'get' && Number.isInteger(data.waitMs)
+      ? Math.min(Math.max(data.waitMs as number, 0), limits.waitMs)
+      : 0
+  const timeoutMs = Number(headers[TIMEOUT_HEADER] ?? DEFAULT_TIMEOUT_MS + waitMs)
+  const { id } = validate(
+    callSchema,
+    { id: headers[CALL_ID_HEADER] ?? randomUUID(), timeoutMs },
+    'A Holdpoint- header is invalid',
+  )
+  return { id, timeoutMs, data }
+}
+
+function readBody(body: Buffer | undefined): Fields {
+  const value = body?.length ? parseJson(body) : {}
+  if (typeof value === 'object' && value !== null && !Array.isArray(value)) return value as Fields
+  throw new HoldpointError('invalid_request', 'The body must be a JSON object')
+}
+
+/** An empty parameter is no filter. */
+function readQuery(query: Fields): Fields {
+  const given = Object.entries(query).filter(([, value]) => value !== '')
+  return Object.fromEntries(
+    given.map(([name, value]) => [
+      name,
+      NUMERIC_QUERY.has(name) && /^\d{1,15}$/.test(String(value)) ? Number(value) : value,
+    ]),
+  )
+}
+
+function merge(data: Fields, field: string, value: unknown, source: string): void {
+  if (value === undefined || (data[field] ??= value) === value) return
+  throw new HoldpointError('invalid_request', `\`${field}\` differs from ${source}`)
+}

@@ -1,0 +1,105 @@
+import { Injectable } from '@nestjs/common'
+import { z } from 'zod'
+import { EXPORT_TAIL, type AnswerOf, type DeadLetter, type Page, type Tip } from '#protocol'
+import { ChainFault, ChainVerifier, GENESIS, intact, TipChecker, tipOf, type Link } from '#receipts'
+import { LogReader, Presenter, Runtime } from '#service'
+import { deadLetterStream } from '#topology'
+import { MAX_PAGE_LENGTH, readCursor, writeCursor } from './cursor.js'
+
+const TAIL_COMMITS = 20
+/** Bounds the time that one page takes when commits are small. */
+const MAX_PAGE_COMMITS = 500
+const DEAD_LETTERS_PER_PAGE = 50
+
+/** The last commit read, of each stream. */
+type Places = Map<string, number>
+const placesCursor = z.tuple([z.string(), z.int().min(0)]).array()
+
+/** Reads whole logs a page at a time, so that neither side holds one in memory. */
+@Injectable()
+export class LogPages {
+  readonly publicKey: string
+  private readonly checker: TipChecker
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly log: LogReader,
+    private readonly presenter: Presenter,
+  ) {
+    this.publicKey = `${runtime.keys.read('signing.pub.pem')}\n`
+    this.checker = new TipChecker(this.publicKey)
+  }
+
+  async export(cursor?: string): Promise<AnswerOf<'export'>> {
+    const places = cursor === EXPORT_TAIL ? await this.ends(TAIL_COMMITS) : new Map(readCursor(cursor, placesCursor))
+    let lines = ''
+    const more = await this.readPage(places, (_stream, text) => void (lines += text))
+    return { lines, cursor: writeCursor([...places]), more }
+  }
+
+  async verify(cursor?: string): Promise<AnswerOf<'verify'>> {
+    const places: Places = new Map(readCursor(cursor, placesCursor))
+    const verifiers = new Map<string, ChainVerifier>()
+    for (const stream of await this.log.streams()) {
+      verifiers.set(stream, new ChainVerifier(stream, this.checker, await this.linkAt(stream, places.get(stream) ?? 0)))
+    }
+    try {
+      const more = await this.readPage(places, (stream, text) => void verifiers.get(stream)?.checkCommit(text))
+      return { cursor: writeCursor([...places]), result: more ? undefined : intact([...verifiers.values()]) }
+    } catch (error) {
+      if (error instanceof ChainFault) return { cursor: '', result: error.verification }
+      throw error
+    }
+  }
+
+  async anchor(): Promise<{ tips: Tip[] }> {
+    const ends = [...(await this.ends(0))].filter(([, commit]) => commit > 0)
+    return {
+      tips: await Promise.all(ends.map(async ([stream, commit]) => tipOf(await this.log.commit(stream, commit)))),
+    }
+  }
+
+  async deadLetters(cursor?: string): Promise<Page<DeadLetter>> {
+    const { name, subjects } = deadLetterStream
+    const items: DeadLetter[] = []
+    let seq = readCursor(cursor, z.int().min(0)) ?? 0
+    for (let length = 0; length < MAX_PAGE_LENGTH / 4 && items.length < DEAD_LETTERS_PER_PAGE;) {
+      const stored = await this.runtime.jetStream.read(name, seq + 1, subjects[0])
+      if (!stored) return { items, nextCursor: null }
+      const text = this.presenter.vault.open(name, stored.text)
+      const cut = text.indexOf('\n')
+      items.push({
+        ...(JSON.parse(text.slice(0, cut)) as DeadLetter),
+        at: stored.at.toISOString(),
+        event: text.slice(cut + 1),
+      })
+      length += text.length
+      seq = stored.seq
+    }
+    return { items, nextCursor: writeCursor(seq) }
+  }
+
+  /** Hands over the commits after `places`, and moves them on. Gives whether there are more. */
+  private async readPage(places: Places, take: (stream: string, text: string) => void): Promise<boolean> {
+    let [length, count] = [0, 0]
+    for (const [stream, last] of await this.ends(0)) {
+      for await (const { commit, text } of this.log.commits(stream, places.get(stream) ?? 0, last)) {
+        if (length >= MAX_PAGE_LENGTH || count++ >= MAX_PAGE_COMMITS) return true
+        take(stream, text)
+        length += text.length
+        places.set(stream, commit)
+      }
+    }
+    return false
+  }
+
+  private async ends(commitsBack: number): Promise<Places> {
+    const streams = await this.log.streams()
+    const lasts = await Promise.all(streams.map((stream) => this.log.lastCommit(stream)))
+    return new Map(streams.map((stream, index) => [stream, Math.max(0, lasts[index]! - commitsBack)]))
+  }
+
+  private async linkAt(stream: string, commit: number): Promise<Link> {
+    return commit === 0 ? GENESIS : tipOf(await this.log.commit(stream, commit))
+  }
+}

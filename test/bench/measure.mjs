@@ -1,0 +1,26 @@
+/**
+ * Keeps `inFlight` round trips going for `seconds`. The clock stops only after `settle`, so work that was left for
+ * later counts against the rate.
+ */
+export async function measure(roundTrip, { inFlight, seconds, settle }) {
+  const latencies = []
+  const startedAt = performance.now()
+  const stopAt = startedAt + seconds * 1000
+
+  async function worker() {
+    for (let now = performance.now(); now < stopAt;) {
+      const result = await roundTrip()
+      if (result !== 'ok') throw new Error(`A round trip gave ${result}`)
+      const before = now
+      now = performance.now()
+      latencies.push(now - before)
+    }
+  }
+
+  await Promise.all(Array.from({ length: inFlight }, worker))
+  await settle()
+  const elapsedSeconds = (performance.now() - startedAt) / 1000
+  const sorted = Float64Array.from(latencies).sort()
+  const percentile = (share) => Number(sorted[Math.floor(sorted.length * share)].toFixed(1))
+  return { perSecond: Math.round(sorted.length / elapsedSeconds), p50Ms: percentile(0.5), p99Ms: percentile(0.99) }
+}
