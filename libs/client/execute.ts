@@ -19,14 +19,12 @@ export async function execute<Input, Result>(
 ): Promise<Result> {
   if (typeof executor !== 'function') throw new TypeError('The function that runs the tool is missing')
   const attemptId = crypto.randomUUID()
-  const execution = (await session.call('execute', { ...request, attemptId })) as Execution<Input>
+  const execution = (await session.call('execute', { attemptId, ...request })) as Execution<Input>
   let status: Outcome = 'failed'
   let reference: string | undefined
+  const setReference = (text: string): void => void (reference = clip(String(text).toWellFormed(), limits.textLength))
   try {
-    const result = await executor({
-      ...execution,
-      setReference: (text) => (reference = clip(String(text).toWellFormed(), limits.textLength)),
-    })
+    const result = await executor({ setReference, ...execution })
     status = 'succeeded'
     return result
   } finally {

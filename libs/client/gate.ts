@@ -82,7 +82,7 @@ export class Gate<Schemas = unknown> {
   }
 
   resolveActionApproval(actionId: string, vote: VoteRequest): Promise<Action> {
-    return this.session.call('approval', { ...vote, actionId })
+    return this.session.call('approval', Object.assign({}, vote, { actionId }))
   }
 
   /** Issues a capability and voids the one before. It runs nothing. */

@@ -1,20 +1,30 @@
 import {
-  CALL_ID_HEADER,
+  CALLS_PATH,
   errorFrom,
   HoldpointError,
   messageOf,
-  operations,
-  TIMEOUT_HEADER,
+  Packer,
+  writeCall,
   type OperationName,
+  type WireAnswer,
   type WireError,
 } from '#protocol'
 import type { Link } from './link.js'
 
 type Problem = Omit<WireError, 'message'> & { title: string; status: number; detail: string }
 
+interface PendingCall {
+  timer: NodeJS.Timeout
+  resolve(answer: unknown): void
+  reject(error: unknown): void
+}
+
+/** Sends the calls of one tick as one request, whose answers come back a line at a time as each is ready. */
 export class HttpLink implements Link {
   private readonly base: string
-  private readonly inFlight = new Set<AbortController>()
+  private readonly pending = new Map<string, PendingCall>()
+  private readonly requests = new Map<AbortController, string[]>()
+  private readonly packer = new Packer((lane, json, ids) => void this.post(lane.split(' ')[0]!, json, ids))
 
   constructor(
     url: string,
@@ -23,54 +33,77 @@ export class HttpLink implements Link {
     this.base = url.replace(/\/+$/, '')
   }
 
-  async send(operation: OperationName, request: object, callId: string, timeoutMs: number): Promise<unknown> {
-    const controller = new AbortController()
-    const timer = setTimeout(() => controller.abort(new Error('it did not answer in time')), timeoutMs)
-    this.inFlight.add(controller)
-    let response: Response
-    let answer: unknown
-    try {
-      const { url, method, body } = this.address(operation, request)
-      const headers = {
-        authorization: `Bearer ${this.token}`,
-        [CALL_ID_HEADER]: callId,
-        [TIMEOUT_HEADER]: String(timeoutMs),
-        ...(body && { 'content-type': 'application/json' }),
-      }
-      response = await fetch(url, { method, headers, body, signal: controller.signal, redirect: 'error' })
-      answer = await response.json()
-    } catch (cause) {
-      const reason = messageOf((cause as Error).cause ?? cause)
-      throw new HoldpointError('unavailable', `Cannot reach the gate at ${this.base}: ${reason}`, { cause })
-    } finally {
-      clearTimeout(timer)
-      this.inFlight.delete(controller)
-    }
-    return readAnswer(response, answer)
+  send(operation: OperationName, request: object, id: string, timeoutMs: number): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      // A proxy may hold back a response until it is whole, so a long wait shares its request with nothing.
+      const lane = operation === 'get' && 'waitMs' in request ? `${operation} ${id}` : operation
+      this.packer.add(lane, writeCall(id, JSON.stringify(request), timeoutMs), id)
+      const timer = setTimeout(() => this.giveUp([id], 'it did not answer in time'), timeoutMs)
+      this.pending.set(id, { timer, resolve, reject })
+    })
   }
 
   close(): Promise<void> {
-    for (const controller of this.inFlight) controller.abort(new Error('the connection was closed'))
+    this.giveUp([...this.pending.keys()], 'the connection was closed')
     return Promise.resolve()
   }
 
-  private address(operation: OperationName, request: object): { url: string; method: string; body?: string } {
-    const { method, path } = operations[operation]
-    const { actionId, ...others } = request as Record<string, string | undefined>
-    const url = this.base + path.replace(':actionId', () => encodeURIComponent(actionId!))
-    const fields = path.includes(':actionId') ? others : request
-    if (method === 'POST') return { url, method, body: JSON.stringify(fields) }
-    const query = new URLSearchParams(
-      Object.entries(fields).filter((entry): entry is [string, string] => entry[1] !== undefined),
-    )
-    return { url: query.size > 0 ? `${url}?${query.toString()}` : url, method }
+  private async post(operation: string, body: string, ids: string[]): Promise<void> {
+    const calls = ids.map((id) => this.pending.get(id))
+    if (calls.every((call) => !call)) return
+    const controller = new AbortController()
+    this.requests.set(controller, ids)
+    let failure: unknown
+    try {
+      const headers = { authorization: `Bearer ${this.token}`, 'content-type': 'application/json' }
+      const options = { method: 'POST', headers, body, signal: controller.signal, redirect: 'error' } as const
+      const response = await fetch(`${this.base}${CALLS_PATH}/${operation}`, options)
+      if (response.ok) await this.readAnswers(response)
+      else failure = await problemOf(response)
+    } catch (cause) {
+      failure = this.unreachable(messageOf((cause as Error).cause ?? cause))
+    }
+    this.requests.delete(controller)
+    // A call that has been tried again since is another request's to answer.
+    const unanswered = ids.filter((id, index) => calls[index] && this.pending.get(id) === calls[index])
+    for (const id of unanswered) this.take(id)!.reject(failure ?? this.unreachable('its answer was cut short'))
+  }
+
+  private async readAnswers({ body }: Response): Promise<void> {
+    const decoder = new TextDecoder()
+    let rest = ''
+    for await (const chunk of body as AsyncIterable<Uint8Array>) {
+      const lines = decoder.decode(chunk, { stream: true }).split('\n')
+      lines[0] = rest + lines[0]
+      rest = lines.pop()!
+      for (const line of lines) {
+        const { id, data, error } = JSON.parse(line) as WireAnswer
+        if (error) this.take(id!)?.reject(errorFrom(error))
+        else this.take(id!)?.resolve(data)
+      }
+    }
+  }
+
+  private take(id: string): PendingCall | undefined {
+    const call = this.pending.get(id)
+    this.pending.delete(id)
+    clearTimeout(call?.timer)
+    return call
+  }
+
+  private giveUp(ids: string[], why: string): void {
+    for (const id of ids) this.take(id)?.reject(this.unreachable(why))
+    for (const [controller, carried] of this.requests)
+      if (!carried.some((id) => this.pending.has(id))) controller.abort()
+  }
+
+  private unreachable(why: string): HoldpointError {
+    return new HoldpointError('unavailable', `Cannot reach the gate at ${this.base}: ${why}`)
   }
 }
 
-function readAnswer(response: Response, answer: unknown): unknown {
-  // A denial is an answer, although its status is 403.
-  if (response.ok || (answer as { status?: unknown } | null)?.status === 'denied') return answer
-  const { title, status, detail, ...error } = (answer ?? {}) as Problem
-  if (typeof error.code === 'string' && typeof detail === 'string') throw errorFrom({ ...error, message: detail })
-  throw new HoldpointError('unavailable', `${response.url} answered ${response.status}, and not as a gate would`)
+async function problemOf(response: Response): Promise<HoldpointError> {
+  const { title, status, detail, ...error } = ((await response.json().catch(() => null)) ?? {}) as Problem
+  if (typeof error.code === 'string' && typeof detail === 'string') return errorFrom({ message: detail, ...error })
+  return new HoldpointError('unavailable', `${response.url} answered ${response.status}, and not as a gate would`)
 }

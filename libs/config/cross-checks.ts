@@ -37,7 +37,7 @@ function groupClashes({ approvers }: Settings): Issue[] {
 function unmeetableTerms({ approvers, policy }: Settings): Issue[] {
   const members = new Map<string, string[]>([['requester', ['requester']]])
   for (const [name, { groups }] of Object.entries(approvers)) {
-    for (const badge of [name, ...groups]) members.get(badge)?.push(name) ?? members.set(badge, [name])
+    for (const badge of [name, ...groups]) (members.get(badge) ?? members.set(badge, []).get(badge)!).push(name)
   }
   const everyone = Object.keys(approvers)
   const issues = policy.rules.flatMap((rule, index): Issue[] => {

@@ -42,7 +42,7 @@ export async function normaliseInput(config: Config, tool: string, input: unknow
   assertFaithful(result.value, 'input')
   if (JSON.stringify(result.value) === supplied.json) return supplied
   const normal = hashInput(result.value)
-  return normal.hash === supplied.hash ? normal : { ...normal, suppliedHash: supplied.hash }
+  return normal.hash === supplied.hash ? normal : { suppliedHash: supplied.hash, ...normal }
 }
 
 export function valueOf({ json }: HashedInput): Json {

@@ -6,6 +6,16 @@ const FORMAT = '1.'
 const IV_BYTES = 12
 const TAG_BYTES = 16
 
+let randomness = Buffer.alloc(0)
+
+/** Drawn in bulk, since a draw costs as much as the encryption. No byte is handed out twice. */
+function freshIv(): Buffer {
+  if (randomness.length < IV_BYTES) randomness = randomBytes(256 * IV_BYTES)
+  const iv = randomness.subarray(0, IV_BYTES)
+  randomness = randomness.subarray(IV_BYTES)
+  return iv
+}
+
 /** Everything that the data key does: it encrypts what must stay private, and names actions. */
 export class Vault {
   private readonly sealing: KeyObject
@@ -21,7 +31,7 @@ export class Vault {
   seal(owner: string, text: string | undefined): string | undefined
   seal(owner: string, text: string | undefined): string | undefined {
     if (text === undefined) return undefined
-    const iv = randomBytes(IV_BYTES)
+    const iv = freshIv()
     const cipher = createCipheriv('aes-256-gcm', this.keyFor(owner), iv)
     return (
       FORMAT +

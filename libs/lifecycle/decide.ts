@@ -2,7 +2,7 @@ import { invalidCapability, noSuchAction } from '#protocol'
 import { maySee } from './access.js'
 import { recordDelivery, vote } from './approval.js'
 import { grant, resume } from './capability.js'
-import type { Command, CommandOf, Ruling, Transition } from './commands.js'
+import type { Command, CommandOf, Refusal, Ruling, Transition } from './commands.js'
 import { lapse } from './deadlines.js'
 import type { Event } from './events.js'
 import { evolve } from './evolve.js'
@@ -19,23 +19,23 @@ export function decide(before: ActionState | undefined, command: Command, now: s
   let action = before
   const apply = (event: Event): void => {
     events.push(event)
-    action = evolve(action, { ...event, actionId, at: now })
+    action = evolve(action, { actionId, at: now, ...event })
   }
 
   if (!action && command.type === 'plan') plan(command, now).forEach(apply)
   // Someone else's action looks exactly like one that does not exist.
-  if (!action || ('viewer' in command && !maySee(command.viewer, action))) return { ...absent(command), events }
+  if (!action || ('viewer' in command && !maySee(command.viewer, action))) return { events, refusal: absent(command) }
 
   const lapsed = lapse(action, now)
   if (lapsed) apply(lapsed)
-  const ruling = rule(action, command, now)
-  ruling.events?.forEach(apply)
-  return { ...ruling, events, action }
+  const { events: ruled, refusal, generation, needsClearance } = rule(action, command, now)
+  ruled?.forEach(apply)
+  return { events, refusal, generation, needsClearance, action }
 }
 
-function absent(command: Command): Ruling {
+function absent(command: Command): Refusal {
   const isCapability = command.type === 'use' && command.generation !== undefined
-  return { refusal: (isCapability ? invalidCapability() : noSuchAction(command.actionId)).toJSON() }
+  return (isCapability ? invalidCapability() : noSuchAction(command.actionId)).toJSON()
 }
 
 function rule(action: ActionState, command: Command, now: string): Ruling {
@@ -66,7 +66,7 @@ function rule(action: ActionState, command: Command, now: string): Ruling {
 
 function plan({ actionId, plan, ttlMs, policy, terms }: CommandOf<'plan'>, now: string): Event[] {
   const events: Event[] = [
-    { type: 'action.planned', data: { ...plan, expiresAt: later(now, ttlMs) } },
+    { type: 'action.planned', data: { expiresAt: later(now, ttlMs), ...plan } },
     { type: 'policy.decision', data: policy },
   ]
   if (policy.effect !== 'ask') return events

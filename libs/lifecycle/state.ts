@@ -18,7 +18,7 @@ export interface Plan {
   resource?: string
   inputHash: string
   suppliedHash?: string
-  /** A keyed hash of the whole request, which an idempotency key is bound to. */
+  /** A hash of the whole request, which an idempotency key is bound to. */
   requestHash: string
   recorded?: Record<string, unknown>
   copy?: CopyRef

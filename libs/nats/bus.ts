@@ -60,9 +60,11 @@ export class Bus {
     return this.connection.info!.version
   }
 
-  /** At most once: what is published while the connection is down is lost, and senders retry. */
+  /** At most once, and it never throws: what cannot be sent now is dropped, and whoever waits for it retries. */
   publish(subject: string, text: string): void {
-    if (this.isConnected) this.connection.publish(subject, Buffer.from(text))
+    const bytes = Buffer.from(text)
+    if (this.isConnected && bytes.length <= (this.connection.info?.max_payload ?? 0))
+      this.connection.publish(subject, bytes)
   }
 
   /** Gives the function that ends the subscription. */

@@ -1,7 +1,15 @@
 import { randomBytes } from 'node:crypto'
-import { answerSubject, callSubject, errorFrom, HoldpointError, type Sender, type WireAnswer } from '#protocol'
+import {
+  answerSubject,
+  callSubject,
+  errorFrom,
+  HoldpointError,
+  Packer,
+  writeCall,
+  type Sender,
+  type WireAnswer,
+} from '#protocol'
 import type { Bus } from './bus.js'
-import { Packer } from './packer.js'
 
 const FIRST_RETRY_MS = 500
 const LAST_RETRY_MS = 2000
@@ -24,6 +32,7 @@ const decoder = new TextDecoder()
 export class Caller {
   private readonly inbox = randomBytes(9).toString('base64url')
   private readonly pending = new Map<string, PendingCall>()
+  private readonly subjects: Record<string, string> = {}
   private readonly packer: Packer
   private readonly unsubscribe: () => void
   private timer?: NodeJS.Timeout
@@ -33,7 +42,7 @@ export class Caller {
     bus: Bus,
     private readonly sender: Sender,
   ) {
-    this.packer = new Packer(bus)
+    this.packer = new Packer((subject, json) => bus.publish(subject, json))
     this.unsubscribe = bus.subscribe(answerSubject(sender, this.inbox), ({ data }) => this.receive(data))
   }
 
@@ -51,7 +60,7 @@ export class Caller {
     this.pending.get(id)?.reject(new HoldpointError('unavailable', 'A retry of this call has taken its place'))
     return new Promise((resolve, reject) => {
       const now = performance.now()
-      const subject = callSubject(this.sender, operation, this.inbox)
+      const subject = (this.subjects[operation] ??= callSubject(this.sender, operation, this.inbox))
       const call = {
         id,
         subject,
@@ -62,8 +71,8 @@ export class Caller {
         resolve,
         reject,
       }
-      this.pending.set(id, call)
       this.send(call, now)
+      this.pending.set(id, call)
       this.timer ??= setInterval(() => this.tick(), TICK_MS)
     })
   }
@@ -79,8 +88,7 @@ export class Caller {
   private send(call: PendingCall, now: number): void {
     call.retryAt = now + call.retryMs
     call.retryMs = Math.min(call.retryMs * 2, LAST_RETRY_MS)
-    const timeoutMs = Math.max(0, Math.floor(call.deadline - now))
-    this.packer.add(call.subject, `{"id":"${call.id}","timeoutMs":${timeoutMs},"data":${call.json}}`)
+    this.packer.add(call.subject, writeCall(call.id, call.json, call.deadline - now))
   }
 
   private tick(): void {

@@ -109,9 +109,11 @@ export interface WireCall {
 
 export type WireAnswer = { id: string | null; data?: unknown; error?: WireError }
 
-/** Over HTTP, these carry a call's `id` and `timeoutMs`. */
+/** Over HTTP, `POST <this>/<operation>` takes the same calls as a NATS message, and answers each on a line of its own. */
+export const CALLS_PATH = '/v1/calls'
+
+/** On any other route, this header carries the call's id. */
 export const CALL_ID_HEADER = 'holdpoint-call-id'
-export const TIMEOUT_HEADER = 'holdpoint-timeout-ms'
 
 /** As an export's cursor, this starts near the end of the log. */
 export const EXPORT_TAIL = 'tail'

@@ -10,6 +10,8 @@ export type LedgerCall = Command & {
   capability?: string
   /** For `read`: how long to wait while the action is pending. */
   waitMs?: number
+  /** The reply leaves out the action, unless it is needed to say why the action is not ready. */
+  brief?: true
 }
 
 export interface LedgerReply {
@@ -18,6 +20,8 @@ export interface LedgerReply {
   commits?: number[]
   capability?: string
   needsClearance?: true
+  /** Whether `execution.started` is on record. */
+  started?: boolean
   /** The action cannot run; its state says why. */
   notReady?: true
 }
@@ -30,6 +34,11 @@ export class LedgerClient {
   /** Throws if the lifecycle refuses. */
   send(command: LedgerCall, deadline: number): Promise<LedgerReply> {
     return this.call(streamOf(command.actionId), command, deadline) as Promise<LedgerReply>
+  }
+
+  /** The same, for a caller that has no use for the action's state when all goes well. */
+  sendBriefly(command: LedgerCall, deadline: number): Promise<Partial<LedgerReply>> {
+    return this.send({ brief: true, ...command }, deadline)
   }
 
   /** Resolves once the read model shows everything that the stream's ledger has answered. */

@@ -76,7 +76,7 @@ export class Runtime {
   readonly onFailure: OnFailure = (summary, cause) => this.log.warn({ frames: framesOf(cause) }, summary)
 
   viewerOf(sender: Principal): Viewer {
-    return sender.role === 'approver' ? { ...sender, person: this.config.person(sender.name) } : sender
+    return sender.role === 'approver' ? { person: this.config.person(sender.name), ...sender } : sender
   }
 
   /** The checks that every call from outside passes, whichever way it came in. */

@@ -1,9 +1,10 @@
 import type { Logger } from 'pino'
-import { Packer, type Bus, type Message } from '#nats'
+import type { Bus, Message } from '#nats'
 import {
   answerSubject,
   DEFAULT_TIMEOUT_MS,
   HoldpointError,
+  Packer,
   readCallSubject,
   type Sender,
   type WireAnswer,
@@ -29,7 +30,7 @@ export class CallDesk {
     private readonly admit: Admit,
     private readonly log: Logger,
   ) {
-    this.packer = new Packer(bus)
+    this.packer = new Packer((subject, json) => bus.publish(subject, json))
   }
 
   get isIdle(): boolean {

@@ -29,24 +29,25 @@ export class CommandsController {
       }
       const term = this.leaders.termFor(operation)
       if (data.type === 'sync') return term.projector.sync()
-      if (data.type === 'read') return replyOf(term, await term.read(data, deadline), true)
+      if (data.type === 'read') return replyOf(term, data, await term.read(data, deadline))
       if (data.type === 'use' && data.capability !== undefined) {
         data.generation = term.ledgerKey.generationOf(data.actionId, data.capability)
         if (data.generation === undefined) throw invalidCapability()
       }
-      return replyOf(term, await term.writer.submit(data, deadline))
+      return replyOf(term, data, await term.writer.submit(data, deadline))
     })
   }
 }
 
-function replyOf(term: Term, { transition, commits }: Decided, withCommits = false): LedgerReply {
+function replyOf(term: Term, { type, brief }: LedgerCall, { transition, commits }: Decided): Partial<LedgerReply> {
   const { action, refusal, generation, needsClearance } = transition
   if (refusal && refusal.code !== 'not_ready') throw errorFrom(refusal)
   return {
-    action: action!,
-    commits: withCommits ? commits : undefined,
+    action: brief && !refusal ? undefined : action,
+    commits: type === 'read' ? commits : undefined,
     capability: generation === undefined ? undefined : term.ledgerKey.capability(action!.actionId, generation),
     needsClearance,
+    started: action!.execution?.started,
     notReady: refusal && true,
   }
 }

@@ -31,7 +31,7 @@ export class ExecutionsController {
   outcome(calls: PublicCall<'outcome'>[]): void {
     answerEach(calls, async ({ sender: viewer, data: { actionId, attemptId, status, reference }, deadline }) => {
       const sealed = this.presenter.vault.seal(actionId, reference)
-      await this.ledger.send(
+      await this.ledger.sendBriefly(
         { type: 'report', actionId, viewer, attempt: attemptOf(attemptId), status, reference: sealed },
         deadline,
       )

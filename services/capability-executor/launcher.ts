@@ -3,15 +3,7 @@ import { Injectable } from '@nestjs/common'
 import { askAuthorizer, Config, evaluateRules, hashInput, normaliseInput, valueOf, type HashedInput } from '#config'
 import type { ActionState } from '#lifecycle'
 import { actionOfCapability, HoldpointError, whyNotReady, type ExecuteRequest, type Execution } from '#protocol'
-import {
-  LedgerClient,
-  Presenter,
-  ReviewCopies,
-  Runtime,
-  type LedgerCall,
-  type LedgerReply,
-  type PublicCall,
-} from '#service'
+import { LedgerClient, Presenter, ReviewCopies, Runtime, type LedgerReply, type PublicCall } from '#service'
 
 /** The log holds only this hash, since whoever has the attempt id can hear "go" again and report the outcome. */
 export function attemptOf(attemptId: string): string {
@@ -40,13 +32,15 @@ export class Launcher {
     const use = { type: 'use', actionId, viewer, attempt, capability, grant, presentedHash: presented?.hash } as const
 
     // The first trip is refused if the action cannot run at all, and otherwise brings back what the rules need.
-    let reply = await this.ask(use, deadline)
-    const input = await this.inputFor(reply.action, presented)
-    const { agent, tool, user, tenant, resource } = reply.action.plan
+    const first = this.ready(await this.ledger.send(use, deadline))
+    const { action } = first
+    const input = await this.inputFor(action, presented)
+    const { agent, tool, user, tenant, resource } = action.plan
     const subject = { agent, tool, user, tenant, resource, input: valueOf(input) }
     const executionTtlMs = config.tool(tool).executionTtlMs ?? settings.executionTtlMs
 
-    if (reply.needsClearance) {
+    let { started } = first
+    if (first.needsClearance) {
       const { policy } = await evaluateRules(config, subject, this.runtime.onFailure)
       const clearance = {
         inputHash: input.hash,
@@ -54,13 +48,16 @@ export class Launcher {
         executionTtlMs,
         authorizerFollows: settings.authorizer !== undefined,
       }
-      reply = await this.ask({ ...use, clearance }, deadline)
+      started = this.ready(await this.ledger.sendBriefly({ clearance, ...use }, deadline)).started
     }
-    if (!reply.action.execution!.started) {
+    if (!started) {
       const refusal = await askAuthorizer(config, subject, this.runtime.onFailure)
-      reply = await this.ask(
-        { type: 'start', actionId, attempt, refusal, policyVersion: config.policyVersion, executionTtlMs },
-        deadline,
+      const { policyVersion } = config
+      this.ready(
+        await this.ledger.sendBriefly(
+          { type: 'start', actionId, attempt, refusal, policyVersion, executionTtlMs },
+          deadline,
+        ),
       )
     }
     return {
@@ -71,13 +68,12 @@ export class Launcher {
       tenant,
       resource,
       input: valueOf(input),
-      context: this.presenter.context(reply.action),
+      context: this.presenter.context(action),
     }
   }
 
-  private async ask(command: LedgerCall, deadline: number): Promise<LedgerReply> {
-    const reply = await this.ledger.send(command, deadline)
-    if (reply.notReady) throw whyNotReady(this.presenter.notReady(reply.action))
+  private ready<Reply extends Partial<LedgerReply>>(reply: Reply): Reply {
+    if (reply.notReady) throw whyNotReady(this.presenter.notReady(reply.action!))
     return reply
   }
 

@@ -17,7 +17,7 @@ import { toWireError, type Delivery } from '#transport'
 import { Planner } from './planner.js'
 
 /** A dead letter keeps this much of its event: more than any valid one, and still under `max_payload` once sealed. */
-const MAX_KEPT_BYTES = 512 * 1024
+const MAX_KEPT_BYTES = 384 * 1024
 
 /** The lane for agents that publish and walk away. An event is acknowledged only once its fate is on disk. */
 @Controller()

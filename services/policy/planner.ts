@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto'
 import { Injectable } from '@nestjs/common'
 import { Config, hashInput, judge, normaliseInput, valueOf, type Judgement, type NormalInput } from '#config'
 import type { Plan } from '#lifecycle'
@@ -52,6 +53,16 @@ export class Planner {
     const actionId = actionIdOf(await this.assignments.streamOf(agent), name)
     const toolConfig = this.config.tool(tool)
     const { hash: inputHash, suppliedHash } = input
+    // The rest is on the receipt anyway, but a plain hash would let the context be guessed.
+    const bound = [
+      tool,
+      suppliedHash ?? inputHash,
+      user,
+      tenant,
+      resource,
+      expiresInMs,
+      context && vault.name('context', context.hash),
+    ]
     const plan: Plan = {
       agent,
       tokenId,
@@ -62,16 +73,7 @@ export class Planner {
       resource,
       inputHash,
       suppliedHash,
-      requestHash: vault.name(
-        'request',
-        tool,
-        suppliedHash ?? inputHash,
-        user,
-        tenant,
-        resource,
-        expiresInMs,
-        context?.hash,
-      ),
+      requestHash: hash('sha256', JSON.stringify(bound)).slice(0, 24),
       recorded: recordedFields(toolConfig, input),
       context: vault.seal(actionId, context?.json),
     }
@@ -92,7 +94,7 @@ export class Planner {
         plan,
         ttlMs: Math.min(expiresInMs ?? Infinity, settings.actionTtlMs),
         policy,
-        terms: terms && { ...terms, deliver: settings.onApprovalRequest && true },
+        terms: terms && { deliver: settings.onApprovalRequest && true, ...terms },
         grant: { callId, ttlMs: settings.capabilityTtlMs },
       },
       deadline,

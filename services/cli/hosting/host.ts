@@ -49,6 +49,8 @@ export class Host {
   async run(start: () => Promise<void>): Promise<void> {
     // `once`, so that a second signal ends the process at once. Nothing is lost by that.
     for (const signal of ['SIGINT', 'SIGTERM'] as const) process.once(signal, () => this.finish())
+    // A parent that started this process with an IPC channel takes it along when it goes.
+    process.once('disconnect', () => this.finish())
     start().catch(this.halt)
     const failure = await this.finished
     for (let stop; (stop = this.stops.pop());)

@@ -4,7 +4,7 @@ import type { Environment, Service } from '#service'
 
 export interface Hosted extends Service {
   /** Only the gateway has a port. */
-  listen?(host: string, port: number): Promise<number>
+  listen?: (host: string, port: number) => Promise<number>
 }
 
 type Start = (environment: Environment, database: () => Promise<Database>) => Promise<Hosted>

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache'
 import { Caller, type Bus } from '#nats'
-import type { TokenClaims } from '#protocol'
+import { DEFAULT_TIMEOUT_MS, limits, type OperationName, type TokenClaims, type WireCall } from '#protocol'
 
 const IDLE_CALLERS_KEPT = 1000
 
@@ -14,13 +14,18 @@ export class Callers {
 
   constructor(private readonly bus: Bus) {}
 
-  async call(claims: TokenClaims, ...call: Parameters<Caller['call']>): Promise<unknown> {
+  async call(claims: TokenClaims, operation: OperationName, { id, data, timeoutMs }: WireCall): Promise<unknown> {
     const { tokenId } = claims
     const caller = this.busy.get(tokenId) ?? this.idle.get(tokenId) ?? new Caller(this.bus, claims)
     this.busy.set(tokenId, caller)
     this.idle.delete(tokenId)
     try {
-      return await caller.call(...call)
+      return await caller.call(
+        operation,
+        JSON.stringify(data),
+        timeoutMs ?? DEFAULT_TIMEOUT_MS + waitOf(operation, data),
+        id,
+      )
     } finally {
       if (caller.isIdle && this.busy.delete(tokenId)) this.idle.set(tokenId, caller)
     }
@@ -29,4 +34,10 @@ export class Callers {
   close(): void {
     for (const caller of [...this.busy.values(), ...this.idle.values()]) caller.close()
   }
+}
+
+/** The data is not yet validated; a wrong `waitMs` is refused further on. */
+function waitOf(operation: OperationName, data: unknown): number {
+  const waitMs = operation === 'get' ? Number((data as { waitMs?: unknown } | null)?.waitMs) : 0
+  return waitMs > 0 ? Math.min(waitMs, limits.waitMs) : 0
 }

@@ -3,6 +3,7 @@ import type { AddressInfo } from 'node:net'
 import { Injectable, type OnModuleDestroy } from '@nestjs/common'
 import { fastify, type FastifyError, type FastifyReply, type FastifyRequest } from 'fastify'
 import {
+  CALLS_PATH,
   HoldpointError,
   limits,
   operationNames,
@@ -10,10 +11,11 @@ import {
   tooLarge,
   type OperationName,
   type TokenClaims,
+  type WireAnswer,
 } from '#protocol'
 import { Database } from '#read-model'
 import { LedgerClient, LogReader, Runtime } from '#service'
-import { toWireError } from '#transport'
+import { toWireError, unpack } from '#transport'
 import { Doorman } from '../doorman.js'
 import { Callers } from './callers.js'
 import { Metrics } from './metrics.js'
@@ -57,6 +59,7 @@ export class HttpServer implements OnModuleDestroy {
     for (const name of operationNames) {
       const { method, path } = operations[name]
       server.route({ method, url: path, handler: (request, reply) => this.forward(name, request, reply) })
+      server.post(`${CALLS_PATH}/${name}`, (request, reply) => this.forwardPack(name, request, reply))
     }
     server.get('/openapi.json', () => openApiDocument())
     server.get('/healthz', () => ({ status: 'ok' }))
@@ -89,10 +92,29 @@ export class HttpServer implements OnModuleDestroy {
 
   private async forward(operation: OperationName, request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
     const claims = this.identify(request)
-    const { id, data, timeoutMs } = readCall(operation, request)
-    const answer = await this.callers.call(claims, operation, JSON.stringify(data), timeoutMs, id)
+    const answer = await this.callers.call(claims, operation, readCall(operation, request))
     void reply.code(statusOfAnswer(operation, answer)).header('cache-control', 'no-store')
     return answer
+  }
+
+  private async forwardPack(operation: OperationName, request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    const claims = this.identify(request)
+    const { calls, faults } = unpack((request.body as Buffer | undefined) ?? Buffer.alloc(0))
+    const { raw } = reply.hijack()
+    raw.writeHead(200, { 'content-type': 'application/jsonl', 'cache-control': 'no-store', 'x-accel-buffering': 'no' })
+    const write = (answer: WireAnswer): void => void raw.write(`${JSON.stringify(answer)}\n`)
+    const refuse = (id: string | null, error: unknown): void =>
+      write({ id, error: toWireError(error, this.runtime.log) })
+    for (const { id, error } of faults) refuse(id, error)
+    await Promise.all(
+      calls.map((call) =>
+        this.callers.call(claims, operation, call).then(
+          (data) => write({ id: call.id, data }),
+          (error: unknown) => refuse(call.id, error),
+        ),
+      ),
+    )
+    raw.end()
   }
 
   /** Ready means that NATS, PostgreSQL and the ledger of every stream all answer. */

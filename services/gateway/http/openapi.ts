@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { CALL_ID_HEADER, operationNames, operations, type OperationName } from '#protocol'
-import { answerSchemas, problemSchema, requestSchemas } from '#schemas'
+import { CALL_ID_HEADER, CALLS_PATH, limits, operationNames, operations, type OperationName } from '#protocol'
+import { answerSchemas, callSchema, problemSchema, requestSchemas } from '#schemas'
 import { prepareStatuses } from './statuses.js'
 
 const summaries: Record<OperationName, string> = {
@@ -21,6 +21,8 @@ const summaries: Record<OperationName, string> = {
   key: 'Get the public key',
   deadLetters: 'List the events that were refused',
 }
+
+const PROBLEM = { $ref: '#/components/responses/Problem' }
 
 interface ObjectSchema {
   properties: Record<string, object>
@@ -72,7 +74,27 @@ function describe(name: OperationName): object {
       ...Object.fromEntries(
         byStatus.map(([status, code]) => [code!, { description: `The action is ${status}`, ...answer }]),
       ),
-      default: { $ref: '#/components/responses/Problem' },
+      default: PROBLEM,
+    },
+  }
+}
+
+function describePack(): object {
+  const answer = z.object({
+    id: z.string().nullable(),
+    data: z.unknown().optional(),
+    error: z.looseObject({ code: z.string(), message: z.string() }).optional(),
+  })
+  return {
+    operationId: 'calls',
+    summary: 'Make many calls of one operation in one request, as the SDK does',
+    description:
+      "Each call's `data` holds the operation's path, query and body fields. Each answer is a line, sent when it is ready.",
+    parameters: [{ name: 'operation', in: 'path', required: true, schema: { enum: operationNames } }],
+    requestBody: { required: true, ...content(jsonSchema(callSchema.array().max(limits.callsPerMessage))) },
+    responses: {
+      200: { description: 'JSON Lines', ...content(jsonSchema(answer), 'application/jsonl') },
+      default: PROBLEM,
     },
   }
 }
@@ -82,7 +104,7 @@ let document: object | undefined
 /** Made from the schemas that validate requests, so the two cannot drift apart. */
 export function openApiDocument(): object {
   if (document) return document
-  const paths: Record<string, Record<string, object>> = {}
+  const paths: Record<string, Record<string, object>> = { [`${CALLS_PATH}/{operation}`]: { post: describePack() } }
   for (const name of operationNames) {
     const { method, path } = operations[name]
     ;(paths[path.replace(':actionId', '{actionId}')] ??= {})[method.toLowerCase()] = describe(name)

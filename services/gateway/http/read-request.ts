@@ -1,15 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import type { FastifyRequest } from 'fastify'
-import {
-  CALL_ID_HEADER,
-  DEFAULT_TIMEOUT_MS,
-  HoldpointError,
-  limits,
-  operations,
-  TIMEOUT_HEADER,
-  type OperationName,
-  type WireCall,
-} from '#protocol'
+import { CALL_ID_HEADER, HoldpointError, operations, type OperationName, type WireCall } from '#protocol'
 import { callSchema, parseJson, validate } from '#schemas'
 
 type Fields = Record<string, unknown>
@@ -17,7 +8,7 @@ type Fields = Record<string, unknown>
 const NUMERIC_QUERY = new Set(['limit', 'waitMs'])
 
 /** Turns an HTTP request into the call that an SDK would have sent over NATS. */
-export function readCall(operation: OperationName, request: FastifyRequest): Required<WireCall> {
+export function readCall(operation: OperationName, request: FastifyRequest): WireCall {
   const { headers } = request
   const data =
     operations[operation].method === 'GET'
@@ -28,17 +19,12 @@ export function readCall(operation: OperationName, request: FastifyRequest): Req
   // Minted for this one request, so that sending the request again is a second attempt, and is refused.
   if (operation === 'execute') data.attemptId ??= randomUUID()
 
-  const waitMs =
-    operation === 'get' && Number.isInteger(data.waitMs)
-      ? Math.min(Math.max(data.waitMs as number, 0), limits.waitMs)
-      : 0
-  const timeoutMs = Number(headers[TIMEOUT_HEADER] ?? DEFAULT_TIMEOUT_MS + waitMs)
   const { id } = validate(
     callSchema,
-    { id: headers[CALL_ID_HEADER] ?? randomUUID(), timeoutMs },
-    'A Holdpoint- header is invalid',
+    { id: headers[CALL_ID_HEADER] ?? randomUUID() },
+    `The header ${CALL_ID_HEADER} is invalid`,
   )
-  return { id, timeoutMs, data }
+  return { id, data }
 }
 
 function readBody(body: Buffer | undefined): Fields {
