@@ -26,7 +26,13 @@ const approverOrGroup = label
   .max(128)
   .refine((name) => !/^(\*|requester(:.*)?)$/.test(name), '"*" and "requester" are reserved names')
 
-const ruleFields = { tool: label, when: callback<RuleDefinition['when']>().optional(), reason: text.optional() }
+// `when`, `approvers` and `quorum` may be left out, but not be `undefined`: a misspelt import must not widen a rule.
+const ruleFields = {
+  tool: label,
+  when: callback<RuleDefinition['when']>().exactOptional(),
+  reason: text.optional(),
+  options: z.never('must be an object, such as { when: … }').optional(),
+}
 const rule = callback<Rule>('must be made by allow(), ask() or deny()')
   .transform((define): unknown => define())
   .pipe(
@@ -35,8 +41,8 @@ const rule = callback<Rule>('must be made by allow(), ask() or deny()')
       z.strictObject({
         effect: z.literal('ask'),
         ...ruleFields,
-        approvers: label.array().min(1).optional(),
-        quorum: z.int().min(1).max(20).optional(),
+        approvers: label.array().min(1).exactOptional(),
+        quorum: z.int().min(1).max(20).exactOptional(),
       }),
     ]),
   )

@@ -1,3 +1,4 @@
+import type { Effect } from '#protocol'
 import type { AskOptions, HoldpointConfig, InputAt, Rule, RuleOptions } from './types.js'
 
 /** Gives the configuration its types. It is validated when the gate loads it. */
@@ -10,7 +11,7 @@ export function allow<Schemas, const Pattern extends string>(
   tool: Pattern,
   options?: RuleOptions<InputAt<Schemas, Pattern>>,
 ): Rule<Schemas> {
-  return () => ({ ...options, effect: 'allow', tool })
+  return rule('allow', tool, options)
 }
 
 /** Holds matching calls until people decide. */
@@ -18,7 +19,7 @@ export function ask<Schemas, const Pattern extends string>(
   tool: Pattern,
   options?: AskOptions<InputAt<Schemas, Pattern>>,
 ): Rule<Schemas> {
-  return () => ({ ...options, effect: 'ask', tool })
+  return rule('ask', tool, options)
 }
 
 /** Refuses matching calls, and stops those that were approved before the rule existed. */
@@ -26,5 +27,10 @@ export function deny<Schemas, const Pattern extends string>(
   tool: Pattern,
   options?: RuleOptions<InputAt<Schemas, Pattern>>,
 ): Rule<Schemas> {
-  return () => ({ ...options, effect: 'deny', tool })
+  return rule('deny', tool, options)
+}
+
+function rule<Schemas>(effect: Effect, tool: string, options: AskOptions = {}): Rule<Schemas> {
+  // Spreading a bare predicate would give a rule with no condition, so it is kept for validation to refuse.
+  return () => ({ ...(typeof options === 'object' ? options : { options }), effect, tool })
 }

@@ -1,0 +1,76 @@
+import { decide } from '#lifecycle'
+
+export const ID = 'act_main_0123456789abcdef01234567'
+export const START = Date.parse('2030-01-01T00:00:00Z')
+export const MINUTE = 60_000
+
+export const bot = { role: 'agent', name: 'bot' }
+export const people = {
+  dana: { name: 'dana', email: 'dana@example.com', groups: ['finance'] },
+  omar: { name: 'omar', groups: ['finance'] },
+  lee: { name: 'lee', groups: ['legal'] },
+  kim: { name: 'kim', groups: ['finance'], tenants: ['acme'] },
+  sam: { name: 'sam' },
+}
+
+const allowing = { effect: 'allow', rule: 1, policyVersion: 'v1' }
+const grant = (callId) => ({ callId, ttlMs: 5 * MINUTE })
+
+/** Commands with ordinary values, so that a test spells out only what it is about. */
+export const commands = {
+  plan: (effect, { terms = undefined, callId = 'plan', ...plan } = {}) => ({
+    type: 'plan',
+    plan: { agent: 'bot', tool: 'refund', user: 'sam', inputHash: 'reviewed', requestHash: 'request', ...plan },
+    ttlMs: 60 * MINUTE,
+    policy: { ...allowing, effect },
+    terms: effect === 'ask' ? { quorum: 1, ...terms } : undefined,
+    grant: grant(callId),
+  }),
+  vote: (name, decision = 'approved', { callId = `${name}-${decision}`, ...more } = {}) => ({
+    type: 'vote',
+    voter: people[name],
+    ballot: { decision, approver: name, via: 'api', callId },
+    ...more,
+  }),
+  resume: (callId) => ({ type: 'resume', viewer: bot, grant: grant(callId) }),
+  use: (attempt, { policy = allowing, authorizerFollows = false, ...more } = {}) => ({
+    type: 'use',
+    viewer: bot,
+    attempt,
+    grant: grant(attempt),
+    clearance: { inputHash: 'reviewed', policy, executionTtlMs: 10 * MINUTE, authorizerFollows },
+    ...more,
+  }),
+  start: (attempt, refusal?) => ({ type: 'start', attempt, refusal, policyVersion: 'v1', executionTtlMs: 10 * MINUTE }),
+  report: (attempt, status = 'succeeded') => ({ type: 'report', viewer: bot, attempt, status }),
+  settle: (status) => ({ type: 'settle', viewer: { role: 'operator', name: 'ops' }, status }),
+  cancel: (viewer = bot) => ({ type: 'cancel', viewer }),
+  tick: () => ({ type: 'tick' }),
+}
+
+/** One action's history, driven through the pure lifecycle. */
+export class Story {
+  action
+  receipts = []
+  nowMs = START
+
+  when(command) {
+    const at = new Date(this.nowMs).toISOString()
+    const transition = decide(this.action, { actionId: ID, ...command }, at)
+    if (transition.events.length > 0) this.action = transition.action
+    this.receipts.push(...transition.events.map((event) => ({ actionId: ID, at, ...event })))
+    const { events, refusal, generation } = transition
+    return { types: events.map(({ type }) => type), code: refusal?.code, generation, transition }
+  }
+
+  after(minutes) {
+    this.nowMs += minutes * MINUTE
+    return this
+  }
+}
+
+export function given(...history) {
+  const story = new Story()
+  for (const command of history) story.when(command)
+  return story
+}
