@@ -1,3 +1,4 @@
+/* eslint-disable @typescript-eslint/no-require-imports -- this file is CommonJS */
 const { readdirSync } = require('node:fs')
 const { join } = require('node:path')
 
