@@ -28,6 +28,8 @@ export async function openSession(options: ConnectOptions): Promise<Session> {
   const longestMs = limits.callTimeoutMs - limits.waitMs
   if (!scheme)
     throw new HoldpointError('usage', 'The url (or HOLDPOINT_URL) must begin with nats://, tls://, http:// or https://')
+  if (/\/\/[^/]*@/.test(url))
+    throw new HoldpointError('usage', 'The url must not hold a user or a password: the token is the only credential')
   if (!token) throw new HoldpointError('unauthenticated', 'Give a token, or set HOLDPOINT_TOKEN')
   if (!(timeoutMs > 0 && timeoutMs <= longestMs))
     throw new HoldpointError('usage', `timeoutMs must be from 1 to ${longestMs}`)

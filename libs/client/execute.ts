@@ -11,13 +11,18 @@ export type Executor<Input, Result> = (execution: Running<Input>) => Result | Pr
 
 const LATE_REPORT_MS = 3_600_000
 
+/** Checked before the gate is asked, so that nobody approves, and no capability is spent on, what cannot run. */
+export function assertExecutor(executor: unknown): void {
+  if (typeof executor !== 'function') throw new TypeError('The function that runs the tool is missing')
+}
+
 /** Hears "go" at most once, runs the tool on the input that the gate hands back, and reports. */
 export async function execute<Input, Result>(
   session: Session,
   request: Omit<ExecuteRequest, 'attemptId'>,
   executor: Executor<Input, Result>,
 ): Promise<Result> {
-  if (typeof executor !== 'function') throw new TypeError('The function that runs the tool is missing')
+  assertExecutor(executor)
   const attemptId = crypto.randomUUID()
   const execution = (await session.call('execute', { attemptId, ...request })) as Execution<Input>
   let status: Outcome = 'failed'

@@ -13,17 +13,17 @@ import {
   type Verification,
   type VoteRequest,
 } from '#protocol'
-import type { InputOf, OutputOf, Untyped } from '#rules'
-import { execute, type Executor, type Running } from './execute.js'
+import type { AsJson, Received, Supplied, Untyped } from '#rules'
+import { assertExecutor, execute, type Executor, type Running } from './execute.js'
 import type { Session } from './session.js'
 
 type ToolName<Schemas> = (keyof Schemas & string) | (string & {})
-/** A tool with no schema gets what it was given. */
-type Supplied<Schemas, Tool, Given> = Tool extends keyof Schemas ? InputOf<Schemas[Tool]> : Given
-type Received<Schemas, Tool, Given> = Tool extends keyof Schemas ? OutputOf<Schemas[Tool]> : Given
 
 export type GuardOptions = Omit<ActionRequest, 'tool' | 'input'>
 type PlainTool = (input: Untyped, execution: Running<Untyped>) => unknown
+
+/** Only these are taken from a call: a framework may pass its own second argument, and that must not become a request. */
+const CALL_OPTIONS = ['user', 'tenant', 'resource', 'expiresInMs', 'idempotencyKey', 'context', 'waitMs'] as const
 
 /** Each tool takes its input as before, and then any options for that one call. */
 export type Guarded<Tools extends Record<string, PlainTool>> = {
@@ -43,6 +43,7 @@ export class Gate<Schemas = unknown> {
     request: ActionRequest<Tool, Supplied<Schemas, Tool, Given>>,
     executor: Executor<Received<Schemas, Tool, Given>, Result>,
   ): Promise<Result> {
+    assertExecutor(executor)
     const prepared = await this.session.call('prepare', request)
     const { actionId } = prepared
     if (prepared.status === 'pending_approval' && request.waitMs) {
@@ -56,12 +57,12 @@ export class Gate<Schemas = unknown> {
     tools: Tools,
     shared: Omit<GuardOptions, 'idempotencyKey'>,
   ): Guarded<Tools> {
+    for (const call of Object.values(tools)) assertExecutor(call)
     const guarded = Object.entries(tools).map(([tool, call]) => [
       tool,
       (input: unknown = {}, options?: Partial<GuardOptions>) => {
-        // Only these are taken: a framework may pass its own second argument, and that must not become a request.
-        const { user, tenant, resource, expiresInMs, idempotencyKey, context, waitMs } = { ...shared, ...options }
-        const request = { tool, input, user, tenant, resource, expiresInMs, idempotencyKey, context, waitMs }
+        const given = CALL_OPTIONS.filter((name) => options?.[name] !== undefined).map((name) => [name, options![name]])
+        const request = { ...shared, ...(Object.fromEntries(given) as object), tool, input }
         return (this as Gate).run(request, (execution) => call(execution.input, execution))
       },
     ])
@@ -94,7 +95,7 @@ export class Gate<Schemas = unknown> {
   executeCapability<Input, Result>(
     capability: string,
     input: Input,
-    executor: Executor<Input, Result>,
+    executor: Executor<[Input] extends [undefined] ? Untyped : AsJson<Input>, Result>,
   ): Promise<Result> {
     return execute(this.session, { capability: capability ?? '', input }, executor)
   }
@@ -143,8 +144,8 @@ export class Gate<Schemas = unknown> {
     return this.session.call('settle', { ...outcome, actionId })
   }
 
-  receipts({ actionId }: { actionId: string }): Promise<{ items: Receipt[] }> {
-    return this.session.call('receipts', { actionId })
+  receipts(filter: { actionId: string }): Promise<{ items: Receipt[] }> {
+    return this.session.call('receipts', filter)
   }
 
   /** Has the gate check every link and signature in its log. To trust nothing of the gate, verify an export instead. */

@@ -115,5 +115,12 @@ export const CALLS_PATH = '/v1/calls'
 /** On any other route, this header carries the call's id. */
 export const CALL_ID_HEADER = 'holdpoint-call-id'
 
-/** As an export's cursor, this starts near the end of the log. */
-export const EXPORT_TAIL = 'tail'
+/** An export's cursor that starts at least this many receipts before the end of each chain. */
+export function tailCursor(receipts: number): string {
+  return `tail.${receipts}`
+}
+
+export function readTailCursor(cursor = ''): number | undefined {
+  const receipts = /^tail\.(\d{1,9})$/.exec(cursor)?.[1]
+  return receipts === undefined ? undefined : Number(receipts)
+}

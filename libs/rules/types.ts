@@ -6,7 +6,7 @@ import type { Action, Decision, Effect, Json } from '#protocol'
 export type Untyped = any
 
 /** A schema's output travels as JSON, so a Date arrives as its ISO string. */
-type AsJson<Value> = Value extends Date
+export type AsJson<Value> = Value extends Date
   ? string
   : Value extends object
     ? { [Key in keyof Value]: AsJson<Value[Key]> }
@@ -14,8 +14,19 @@ type AsJson<Value> = Value extends Date
 
 /** What rules and tools get, given the tool's schema. */
 export type OutputOf<Schema> = Schema extends StandardSchemaV1 ? AsJson<StandardSchemaV1.InferOutput<Schema>> : Untyped
-/** What an agent supplies, given the tool's schema. */
-export type InputOf<Schema> = Schema extends StandardSchemaV1 ? StandardSchemaV1.InferInput<Schema> : Untyped
+
+/** What an agent supplies to a tool. One with no schema takes whatever it is given. */
+export type Supplied<Schemas, Tool, Given> = Tool extends keyof Schemas
+  ? Schemas[Tool] extends StandardSchemaV1
+    ? StandardSchemaV1.InferInput<Schemas[Tool]>
+    : Given
+  : Given
+/** What that tool then gets. */
+export type Received<Schemas, Tool, Given> = Tool extends keyof Schemas
+  ? Schemas[Tool] extends StandardSchemaV1
+    ? OutputOf<Schemas[Tool]>
+    : AsJson<Given>
+  : AsJson<Given>
 
 type Glob<Pattern extends string> = Pattern extends `${infer Head}*${infer Tail}`
   ? `${Head}${string}${Glob<Tail>}`
@@ -60,7 +71,7 @@ export type Rule<Schemas = unknown> = (schemas?: Schemas) => RuleDefinition
 
 export interface ToolConfig<Schema = unknown> {
   /** Any Standard Schema. It runs once, before policy, and everything after it sees its output. */
-  input?: Schema
+  input?: Schema & StandardSchemaV1
   /** One line for approvers. */
   summary?: (input: OutputOf<Schema>) => string
   /** Fields of the input to keep on the receipt, in the clear. `a.b` names a nested field. */

@@ -9,13 +9,20 @@ export const label = z
   .regex(/^[^\p{Cc}\p{Cs}]*$/u, 'must not hold control characters or lone surrogates')
 
 /** Free text, which is stored encrypted. */
-export const text = z.string().max(limits.textLength)
+export const text = z
+  .string()
+  .max(limits.textLength)
+  .refine((value) => value.isWellFormed(), 'must not hold lone surrogates')
 
 const uniqueId = z.string().regex(/^[\w-]{1,64}$/, 'must be 1 to 64 letters, digits, hyphens or underscores')
 const milliseconds = z.int().min(0)
 const present = z.unknown().refine((value) => value !== undefined, 'is required')
 const actionId = label
 const outcome = z.enum(['succeeded', 'failed'])
+const moment = z.union(
+  [z.iso.datetime({ offset: true }), z.iso.date()],
+  'must be an ISO 8601 date, or a time with its zone, such as 2030-01-31T09:00:00Z (in a URL, write + as %2B)',
+)
 const cursor = z.string().max(16_384).optional()
 
 const actionRequest = z.strictObject({
@@ -60,7 +67,7 @@ export const requestSchemas: { [Name in OperationName]: z.ZodObject & z.ZodType<
     user: label.optional(),
     tenant: label.optional(),
     resource: label.optional(),
-    since: z.union([z.iso.datetime({ offset: true }), z.iso.date()], 'must be an ISO 8601 date or time').optional(),
+    since: moment.optional(),
     cursor,
     limit: z.int().min(1).max(limits.pageSize).optional(),
   }),

@@ -19,15 +19,22 @@ export class Context {
 
   constructor(command: Command) {
     const { config, data, json } = command.optsWithGlobals<{ config?: string; data: string; json?: true }>()
+    // An unset shell variable must not turn the working folder into the data folder.
+    if (data === '' || config === '') throw new HoldpointError('usage', '--data and --config must not be empty')
     this.folder = new DataFolder(data)
     this.json = json ?? false
     this.namedConfig = config
   }
 
-  /** The one that was named, or else the one in this folder, or else the one that the running gate uses. */
+  /** The one that was named, or else the one in this folder. */
+  get nearConfig(): string | undefined {
+    const names = ['ts', 'mts', 'js', 'mjs'].map((extension) => CONFIG_FILE.replace(/ts$/, extension))
+    return this.namedConfig ?? names.find(existsSync)
+  }
+
+  /** Failing those, the one that the running gate uses. */
   get configFile(): string {
-    const here = ['ts', 'mts', 'js', 'mjs'].map((extension) => CONFIG_FILE.replace(/ts$/, extension)).find(existsSync)
-    return resolve(this.namedConfig ?? here ?? this.folder.running()?.configFile ?? CONFIG_FILE)
+    return resolve(this.nearConfig ?? this.folder.running()?.configFile ?? CONFIG_FILE)
   }
 
   async loadConfig(file = this.configFile): Promise<Config> {
@@ -60,12 +67,12 @@ export class Context {
 
   /** A local gate's key is read from its folder, so it need not be running. */
   async publicKey(): Promise<string> {
-    if (!process.env.HOLDPOINT_URL) return `${this.folder.keys.read('signing.pub.pem')}\n`
+    if (!process.env.HOLDPOINT_URL) return `${this.folder.ownKeys().read('signing.pub.pem')}\n`
     return (await this.withGate((gate) => gate.call('key', {}))).publicKey
   }
 
   tokens(): Tokens {
-    return new Tokens(this.folder.keys.read('tokens.key'))
+    return new Tokens(this.folder.ownKeys().read('tokens.key'))
   }
 }
 

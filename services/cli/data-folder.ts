@@ -4,6 +4,8 @@ import { KeyFolder } from '#keys'
 import { HoldpointError, messageOf } from '#protocol'
 
 const FORMAT = 1
+const MARKER = 'format.json'
+const STORES = ['jetstream', 'postgres']
 
 /** What a running `up` tells the other commands. */
 export interface Running {
@@ -26,37 +28,42 @@ export class DataFolder {
     return join(this.path, name)
   }
 
-  /**
-   * Makes the keys of a new folder. A folder with data never gets new ones, and must hold the very keys that it was
-   * written with: given others, nats-server would pass over the streams that it cannot decrypt. Gives whether it was new.
-   */
+  /** Makes the keys of a new folder, and gives whether it was new. A folder with data never gets new ones. */
   prepare(): boolean {
-    const marker = this.read<{ format: number; keys: string }>('format.json')
+    const isMarked = existsSync(this.file(MARKER))
+    const isNew = !this.keys.exists
+    if (isNew && (isMarked || STORES.some((store) => existsSync(this.file(store))))) {
+      throw new HoldpointError(
+        'key_missing',
+        `${this.keys.path} is missing, and the data beside it cannot be read without it. Restore it from your backup, or choose another data folder.`,
+      )
+    }
+    if (isNew) this.keys.create()
+    const { id } = this.ownKeys()
+    if (!isMarked) {
+      if (!existsSync(this.file('.gitignore'))) this.write('.gitignore', '*\n')
+      this.write(MARKER, `${JSON.stringify({ format: FORMAT, keys: id })}\n`)
+    }
+    return isNew
+  }
+
+  /**
+   * The keys, once they are known to be the ones that the folder was written with. Given others, nats-server would pass
+   * over the streams that it cannot decrypt, and a token or a public key would be another gate's.
+   */
+  ownKeys(): KeyFolder {
+    const marker = this.read<{ format: number; keys: string }>(MARKER)
     if (marker && marker.format !== FORMAT) {
       throw new HoldpointError(
         'format_unsupported',
         `${this.path} has format ${marker.format}; this release reads ${FORMAT}`,
       )
     }
-    const isNew = !this.keys.exists
-    if (isNew && (marker || existsSync(this.file('jetstream')))) {
-      throw new HoldpointError(
-        'key_missing',
-        `${this.keys.path} is missing, and the data beside it cannot be read without it. Restore it from your backup.`,
-      )
-    }
-    if (isNew) this.keys.create()
-    if (marker && marker.keys !== this.keys.id) {
-      throw new HoldpointError(
-        'key_mismatch',
-        `${this.keys.path} does not hold the keys that ${this.path} was written with`,
-      )
-    }
-    if (!marker) {
-      this.write('.gitignore', '*\n')
-      this.write('format.json', `${JSON.stringify({ format: FORMAT, keys: this.keys.id })}\n`)
-    }
-    return isNew
+    if (!marker || marker.keys === this.keys.id) return this.keys
+    throw new HoldpointError(
+      'key_mismatch',
+      `${this.keys.path} does not hold the keys that ${this.path} was written with`,
+    )
   }
 
   /** After `kill -9` the record stays behind, and its port may be anyone's by now. So the process must be alive, and ours. */

@@ -1,8 +1,8 @@
 import { once } from 'node:events'
 import { HoldpointError, messageOf } from '#protocol'
 
-/** Characters that a terminal would obey or hide: controls, direction marks, zero-width and line separators. */
-const UNSEEN = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu
+/** Characters that a terminal would obey or hide: controls, direction marks, fillers, selectors and line separators. */
+const UNSEEN = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu
 
 function escapeUnits(character: string): string {
   return character.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
@@ -31,16 +31,25 @@ export async function pour(text: string): Promise<void> {
   if (!process.stdout.write(process.stdout.isTTY ? visibleLines(text) : text)) await once(process.stdout, 'drain')
 }
 
+/** A failed system call, such as a folder that cannot be written, is for the person to mend and is no fault of the gate. */
+function codedError(error: unknown): HoldpointError {
+  if (error instanceof HoldpointError) return error
+  return new HoldpointError(
+    (error as NodeJS.ErrnoException | undefined)?.syscall ? 'usage' : 'internal',
+    messageOf(error),
+  )
+}
+
 export function printError(error: unknown, asJson: boolean): void {
-  const { code, message, ...details } = (
-    error instanceof HoldpointError ? error : new HoldpointError('internal', messageOf(error))
-  ).toJSON()
-  if (asJson) return note(JSON.stringify({ error: { code, message, ...details } }))
-  const [first, ...others] = details.issues ?? []
-  const lines = details.issues?.map(({ path, message }) => visible(`  ${path ? `${path}: ` : ''}${message}`))
-  const lead =
-    first && others.length > 0 ? message.slice(0, message.indexOf(`: ${first.path || first.message}`)) : undefined
-  note(`Error (${code}): ${lead === undefined ? message : [`${lead}:`, ...lines!].join('\n')}`)
+  const wireError = codedError(error).toJSON()
+  if (asJson) return note(JSON.stringify({ error: wireError }))
+  const { code, message, issues = [] } = wireError
+  // A message that has issues ends by listing them. Several are easier to read a line each.
+  const listed = issues.map(({ path, message }) => (path ? `${path}: ${message}` : message))
+  const lead = message.slice(0, -listed.join('; ').length - 1)
+  const lines = issues.length > 1 ? [lead, ...listed] : message.split('\n')
+  // Indented, so that text which a message quotes cannot pass for a line of output.
+  note(`Error (${code}): ${lines.map(visible).join('\n  ')}`)
 }
 
 type Cell = string | number | undefined

@@ -60,6 +60,7 @@ export class EventsController implements OnApplicationBootstrap {
         { callId: 'event', deadline, byEvent: true },
       )
     } catch (error) {
+      answer.id ??= idInRefused(delivery.data)
       answer.error = toWireError(error, this.runtime.log)
       if (answer.error.code === 'unavailable' || answer.error.code === 'overloaded') return
       await this.deadLetter(sender.name, delivery, answer.error)
@@ -76,5 +77,14 @@ export class EventsController implements OnApplicationBootstrap {
     )
     await this.runtime.jetStream.append(deadLetterStream.subjects[0], sealed)
     this.runtime.log.warn({ agent, code }, 'An event was refused; `holdpoint dead-letters` shows it')
+  }
+}
+
+/** JSON that was refused for a duplicate key or the like still has an id, by which its sender can match the refusal. */
+function idInRefused(data: Uint8Array): string | null {
+  try {
+    return idOf(JSON.parse(new TextDecoder().decode(data)))
+  } catch {
+    return null
   }
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Command } from 'commander'
-import { EXPORT_TAIL, type Receipt } from '#protocol'
+import { tailCursor, type Receipt } from '#protocol'
 import { linesOf } from '#receipts'
 import { run, wholeNumber, type Context } from '../context.js'
 import { exportedPages } from '../exported-pages.js'
@@ -14,7 +14,7 @@ export function addReceiptCommands(program: Command): void {
   receipts
     .command('tail')
     .description('print the newest receipts')
-    .option('-n, --lines <number>', 'how many', wholeNumber(0, 20), 20)
+    .option('-n, --lines <number>', 'how many', wholeNumber(0, 10_000), 20)
     .option('-f, --follow', 'keep printing new ones')
     .action(run(tail))
   receipts
@@ -38,15 +38,15 @@ export function addReceiptCommands(program: Command): void {
 
 function tail(context: Context, { lines, follow }: { lines: number; follow?: true }): Promise<void> {
   return context.withGate(async (gate) => {
-    let cursor = EXPORT_TAIL
+    let cursor = tailCursor(lines)
     for (let keep = lines; ; keep = Infinity) {
       let receipts: Receipt[] = []
       for await (const page of exportedPages(gate, cursor)) {
         cursor = page.cursor
         if (page.lines) receipts = receipts.concat(linesOf(page.lines).map((line) => JSON.parse(line) as Receipt))
+        receipts.sort((a, b) => a.at.localeCompare(b.at)).splice(0, receipts.length - keep)
       }
-      receipts.sort((a, b) => a.at.localeCompare(b.at))
-      for (const receipt of receipts.slice(Math.max(0, receipts.length - keep))) {
+      for (const receipt of receipts) {
         context.show(
           receipt,
           ({ at, stream, seq, type, actionId }) =>

@@ -32,7 +32,7 @@ export function addSetupCommands(program: Command): void {
 }
 
 function init(context: Context): void {
-  const file = resolve(context.namedConfig ?? CONFIG_FILE)
+  const file = resolve(context.nearConfig ?? CONFIG_FILE)
   if (existsSync(file)) throw new HoldpointError('usage', `${file} already exists, and is left as it is`)
   mkdirSync(dirname(file), { recursive: true })
   writeFileSync(file, STARTER_CONFIG, { flag: 'wx' })
@@ -69,5 +69,5 @@ async function printNatsConfig(
   { listen, store }: { listen: string; store?: string },
 ): Promise<void> {
   const { natsConfig } = await import('#topology')
-  await pour(natsConfig(folder.keys, { listen, storeDir: store ?? folder.path }))
+  await pour(natsConfig(folder.ownKeys(), { listen, storeDir: store ?? folder.path }))
 }

@@ -20,6 +20,9 @@ export async function verify(
   const anchor = options.anchor ? await readAnchor(options.anchor) : []
   const check = (pieces: AsyncIterable<string>): Promise<Verification> => verifyExport(pieces, publicKey, anchor)
   const report = (result: Verification, more = ''): void => {
+    // An export that failed leaves an empty file, which must not pass for a sound log.
+    if (result.ok && result.receipts === 0 && file !== undefined)
+      throw new HoldpointError('usage', `${file === '-' ? 'Standard input' : file} is empty, so nothing was verified`)
     if (!result.ok) process.exitCode = 1
     context.show(result, () => describe(result, options.anchor !== undefined) + more)
   }

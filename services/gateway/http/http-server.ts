@@ -1,4 +1,3 @@
-import { STATUS_CODES } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { Injectable, type OnModuleDestroy } from '@nestjs/common'
 import { fastify, type FastifyError, type FastifyReply, type FastifyRequest } from 'fastify'
@@ -8,7 +7,6 @@ import {
   limits,
   operationNames,
   operations,
-  tooLarge,
   type OperationName,
   type TokenClaims,
   type WireAnswer,
@@ -20,8 +18,9 @@ import { Doorman } from '../doorman.js'
 import { Callers } from './callers.js'
 import { Metrics } from './metrics.js'
 import { openApiDocument } from './openapi.js'
+import { refuseConnection, sendProblem } from './problems.js'
 import { readCall } from './read-request.js'
-import { statusOfAnswer, statusOfError } from './statuses.js'
+import { statusOfAnswer } from './statuses.js'
 
 const READY_TIMEOUT_MS = 2000
 
@@ -33,7 +32,8 @@ export class HttpServer implements OnModuleDestroy {
     requestTimeout: 60_000,
     forceCloseConnections: true,
     routerOptions: { maxParamLength: limits.labelLength },
-    frameworkErrors: (error, _request, reply) => this.sendProblem(reply, error),
+    frameworkErrors: (error, _request, reply) => sendProblem(reply, error, this.runtime.log),
+    clientErrorHandler: refuseConnection,
   })
   private readonly callers: Callers
   private readonly metrics = new Metrics()
@@ -50,9 +50,9 @@ export class HttpServer implements OnModuleDestroy {
     // A token is the only credential, so the content type protects nothing, and `curl -d` may leave it out.
     server.removeAllContentTypeParsers()
     server.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body))
-    server.setErrorHandler((error: FastifyError, _request, reply) => this.sendProblem(reply, error))
+    server.setErrorHandler((error: FastifyError, _request, reply) => sendProblem(reply, error, runtime.log))
     server.setNotFoundHandler((_request, reply) =>
-      this.sendProblem(reply, new HoldpointError('not_found', 'There is no such route; see /openapi.json')),
+      sendProblem(reply, new HoldpointError('not_found', 'There is no such route; see /openapi.json'), runtime.log),
     )
     server.addHook('onResponse', (request, reply, done) => (this.metrics.observe(request, reply), done()))
 
@@ -125,23 +125,4 @@ export class HttpServer implements OnModuleDestroy {
     await Promise.all([this.database.query('SELECT 1'), ...streams.map((stream) => this.ledger.sync(stream, deadline))])
     return { status: 'ready' }
   }
-
-  private sendProblem(reply: FastifyReply, error: Error & { statusCode?: number }): void {
-    const { message: detail, ...details } = toWireError(translate(error), this.runtime.log)
-    const status = statusOfError(details.code)
-    if (status === 401) void reply.header('www-authenticate', 'Bearer')
-    if (status === 429 || status === 503) void reply.header('retry-after', '1')
-    void reply
-      .code(status)
-      .type('application/problem+json')
-      .send({ title: STATUS_CODES[status], status, detail, ...details })
-  }
-}
-
-/** Fastify's own refusals. */
-function translate(error: Error & { statusCode?: number }): Error {
-  if (error.statusCode === 413) return tooLarge('body', limits.requestBytes)
-  return error.statusCode !== undefined && error.statusCode < 500
-    ? new HoldpointError('invalid_request', error.message)
-    : error
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { CALL_ID_HEADER, CALLS_PATH, limits, operationNames, operations, type OperationName } from '#protocol'
 import { answerSchemas, callSchema, problemSchema, requestSchemas } from '#schemas'
+import { PROBLEM_TYPE } from './problems.js'
 import { prepareStatuses } from './statuses.js'
 
 const summaries: Record<OperationName, string> = {
@@ -34,9 +35,11 @@ function jsonSchema(schema: z.ZodType): object {
   return rest
 }
 
-function content(schema: object, type = 'application/json'): object {
+function content(schema: object, type = 'application/json'): { content: object } {
   return { content: { [type]: { schema } } }
 }
+
+const problem = { description: 'An error, with a stable `code`', ...content(jsonSchema(problemSchema), PROBLEM_TYPE) }
 
 function header(name: string, description: string): object {
   return { name, in: 'header', description, schema: { type: 'string' } }
@@ -72,7 +75,14 @@ function describe(name: OperationName): object {
     responses: {
       200: { description: 'Done', ...answer },
       ...Object.fromEntries(
-        byStatus.map(([status, code]) => [code!, { description: `The action is ${status}`, ...answer }]),
+        byStatus.map(([status, code]) => [
+          code!,
+          // A status that is listed here hides `default`, and an error may have that status too.
+          {
+            description: `The action is ${status}`,
+            content: { ...answer.content, ...(code! >= 400 && problem.content) },
+          },
+        ]),
       ),
       default: PROBLEM,
     },
@@ -99,19 +109,32 @@ function describePack(): object {
   }
 }
 
+function describeProbe(operationId: string, summary: string, status: string): object {
+  const answer = content(jsonSchema(z.object({ status: z.literal(status) })))
+  return { operationId, summary, security: [], responses: { 200: { description: 'Yes', ...answer }, default: PROBLEM } }
+}
+
 let document: object | undefined
 
 /** Made from the schemas that validate requests, so the two cannot drift apart. */
 export function openApiDocument(): object {
   if (document) return document
-  const paths: Record<string, Record<string, object>> = { [`${CALLS_PATH}/{operation}`]: { post: describePack() } }
+  const paths: Record<string, Record<string, object>> = {
+    [`${CALLS_PATH}/{operation}`]: { post: describePack() },
+    '/healthz': { get: describeProbe('health', 'Whether the process is alive', 'ok') },
+    '/readyz': { get: describeProbe('readiness', 'Whether NATS, PostgreSQL and every ledger answer', 'ready') },
+    '/metrics': {
+      get: {
+        operationId: 'metrics',
+        summary: 'Get the metrics, for Prometheus',
+        description: `Roles: ${operations.anchor.roles.join(', ')}.`,
+        responses: { 200: { description: 'Done', ...content({ type: 'string' }, 'text/plain') }, default: PROBLEM },
+      },
+    },
+  }
   for (const name of operationNames) {
     const { method, path } = operations[name]
     ;(paths[path.replace(':actionId', '{actionId}')] ??= {})[method.toLowerCase()] = describe(name)
-  }
-  const problem = {
-    description: 'An error, with a stable `code`',
-    ...content(jsonSchema(problemSchema), 'application/problem+json'),
   }
   return (document = {
     openapi: '3.1.0',

@@ -10,10 +10,10 @@ const NUMERIC_QUERY = new Set(['limit', 'waitMs'])
 /** Turns an HTTP request into the call that an SDK would have sent over NATS. */
 export function readCall(operation: OperationName, request: FastifyRequest): WireCall {
   const { headers } = request
-  const data =
-    operations[operation].method === 'GET'
-      ? readQuery(request.query as Fields)
-      : readBody(request.body as Buffer | undefined)
+  const query = readQuery(request.query as Fields)
+  const data = operations[operation].method === 'GET' ? query : readBody(request.body as Buffer | undefined)
+  if (data !== query && Object.keys(query).length > 0)
+    throw new HoldpointError('invalid_request', 'This route takes its fields in the body, not in the query')
   merge(data, 'actionId', (request.params as Fields).actionId, 'the path')
   if (operation === 'prepare') merge(data, 'idempotencyKey', headers['idempotency-key'], 'the Idempotency-Key header')
   // Minted for this one request, so that sending the request again is a second attempt, and is refused.

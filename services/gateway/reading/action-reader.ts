@@ -11,7 +11,10 @@ import { MAX_PAGE_LENGTH, readCursor, writeCursor } from './cursor.js'
 const DEFAULT_PAGE_SIZE = 50
 const PREVIEW_LENGTH = 120
 
-const listCursor = z.object({ createdAt: z.iso.datetime(), actionId: label })
+const listCursor = z.object({
+  createdAt: z.iso.datetime().refine((time) => Date.parse(time) >= 0),
+  actionId: label,
+})
 
 @Injectable()
 export class ActionReader {

@@ -12,6 +12,10 @@ export function readCursor<Place>(cursor: string | undefined, schema: z.ZodType<
   try {
     return cursor ? schema.parse(JSON.parse(Buffer.from(cursor, 'base64url').toString())) : undefined
   } catch {
-    throw new HoldpointError('invalid_request', 'The cursor is not one that an earlier page gave')
+    throw badCursor()
   }
+}
+
+export function badCursor(): HoldpointError {
+  return new HoldpointError('invalid_request', 'The cursor is not one that an earlier page from this gate gave')
 }

@@ -1,12 +1,11 @@
 import { Injectable } from '@nestjs/common'
 import { z } from 'zod'
-import { EXPORT_TAIL, type AnswerOf, type DeadLetter, type Page, type Tip } from '#protocol'
+import { readTailCursor, type AnswerOf, type DeadLetter, type Page, type Tip } from '#protocol'
 import { ChainFault, ChainVerifier, GENESIS, intact, TipChecker, tipOf, type Link } from '#receipts'
 import { LogReader, Presenter, Runtime } from '#service'
 import { deadLetterStream } from '#topology'
-import { MAX_PAGE_LENGTH, readCursor, writeCursor } from './cursor.js'
+import { badCursor, MAX_PAGE_LENGTH, readCursor, writeCursor } from './cursor.js'
 
-const TAIL_COMMITS = 20
 /** Bounds the time that one page takes when commits are small. */
 const MAX_PAGE_COMMITS = 500
 const DEAD_LETTERS_PER_PAGE = 50
@@ -31,14 +30,16 @@ export class LogPages {
   }
 
   async export(cursor?: string): Promise<AnswerOf<'export'>> {
-    const places = cursor === EXPORT_TAIL ? await this.ends(TAIL_COMMITS) : new Map(readCursor(cursor, placesCursor))
+    // Each commit holds at least one receipt.
+    const tail = readTailCursor(cursor)
+    const places = await (tail === undefined ? this.placesOf(cursor) : this.ends(tail))
     let lines = ''
     const more = await this.readPage(places, (_stream, text) => void (lines += text))
     return { lines, cursor: writeCursor([...places]), more }
   }
 
   async verify(cursor?: string): Promise<AnswerOf<'verify'>> {
-    const places: Places = new Map(readCursor(cursor, placesCursor))
+    const places = await this.placesOf(cursor)
     const verifiers = new Map<string, ChainVerifier>()
     for (const stream of await this.log.streams()) {
       verifiers.set(stream, new ChainVerifier(stream, this.checker, await this.linkAt(stream, places.get(stream) ?? 0)))
@@ -91,6 +92,14 @@ export class LogPages {
       }
     }
     return false
+  }
+
+  /** A place past the end is from another log. It must pass neither for an empty export nor for a broken chain. */
+  private async placesOf(cursor?: string): Promise<Places> {
+    const places = readCursor(cursor, placesCursor) ?? []
+    const ends = await this.ends(0)
+    if (places.some(([stream, commit]) => commit > (ends.get(stream) ?? 0))) throw badCursor()
+    return new Map(places)
   }
 
   private async ends(commitsBack: number): Promise<Places> {
