@@ -16,10 +16,12 @@ for (const [orderId, amount] of [
     await tools['refund.issue']({ orderId, amount }, { idempotencyKey: `refund-${orderId}` })
   } catch (error) {
     if (!(error instanceof HoldpointError)) throw error
-    console.log(`  ${error.message}.`)
+    console.log(
+      error.actionStatus === 'succeeded' ? '  That was done before, and is not repeated.' : `  ${error.message}.`,
+    )
     if (error instanceof ActionPendingError) {
       console.log(`  To approve it, now or after any restart, run this in another terminal:\n`)
-      console.log(`    npx holdpoint approve ${error.actionId} --as dana\n`)
+      console.log(`    npx holdpoint approve ${error.actionId} --as dana${process.env.DATA_OPTION ?? ''}\n`)
     }
   }
 }

@@ -1,35 +1,50 @@
 // `npm start`: the gate, then the agent, then a worker, each in a process of its own. Arguments go to `holdpoint up`.
 import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { resolve } from 'node:path'
 import { createInterface } from 'node:readline'
 import { fileURLToPath } from 'node:url'
+import { parseArgs } from 'node:util'
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url))
 const cli = [here('../../dist/services/cli/main.js'), '--config', here('holdpoint.config.ts')]
-const upArguments = process.argv.slice(2)
-const data = upArguments.includes('--data') ? ['--data', upArguments[upArguments.indexOf('--data') + 1]] : []
 
 // The channel closes when this process dies, however it dies, and the gate then stops too.
-const gate = spawn(process.execPath, [...cli, 'up', ...upArguments], { stdio: ['ignore', 'pipe', 'inherit', 'ipc'] })
+const gate = spawn(process.execPath, [...cli, 'up', ...process.argv.slice(2)], {
+  stdio: ['ignore', 'pipe', 'inherit', 'ipc'],
+})
 gate.on('exit', (code) => process.exit(code ?? 1))
-for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => gate.connected && gate.disconnect())
+// Only once, since a second signal would end the gate without its clean stop.
+const stop = () => gate.killed || gate.kill('SIGTERM')
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, stop)
 
-const natsUrl = await new Promise((resolve) => {
+const natsUrl = await new Promise((found) => {
   createInterface(gate.stdout).on('line', (line) => {
     console.log(line)
-    if (line.includes('nats://')) resolve(line.slice(line.indexOf('nats://')))
+    const url = /nats:\/\/[^\s"]+/.exec(line)?.[0]
+    if (url) found(url)
   })
 })
-const token = execFileSync(process.execPath, [...cli, ...data, 'token', 'agent', 'support-bot'], { encoding: 'utf8' })
-const env = { ...process.env, HOLDPOINT_URL: natsUrl, HOLDPOINT_TOKEN: token }
-
-async function run(script) {
-  const child = spawn(process.execPath, [here(script)], { env, stdio: 'inherit' })
-  process.on('exit', () => child.kill())
-  await once(child, 'exit')
+const { data } = parseArgs({ options: { data: { type: 'string' } }, strict: false }).values
+const makeToken = [...cli, ...(data ? ['--data', data] : []), 'token', 'agent', 'support-bot']
+const env = {
+  ...process.env,
+  HOLDPOINT_URL: natsUrl,
+  HOLDPOINT_TOKEN: execFileSync(process.execPath, makeToken, { encoding: 'utf8' }),
+  // The commands that the scripts print must find this gate too.
+  DATA_OPTION: data ? ` --data '${resolve(data).replaceAll("'", "'\\''")}'` : '',
 }
 
-await new Promise(setImmediate)
+async function run(script) {
+  const child = spawn(process.execPath, [here(script)], { env, stdio: ['ignore', 'inherit', 'inherit', 'ipc'] })
+  const [code] = await once(child, 'exit')
+  if (code === 0) return
+  // Ctrl-C or a failure. Everything ends when the gate has stopped.
+  stop()
+  process.on('exit', () => (process.exitCode ||= code ?? 0))
+  await once(gate, 'close')
+}
+
 console.log()
 await run('agent.js')
 console.log('The agent has exited. A separate worker carries out whatever is approved. Ctrl-C stops everything.')

@@ -2,13 +2,17 @@
 import { connect, HoldpointError } from 'holdpoint'
 import { issueRefund } from './refund.js'
 
+// It goes when start.js does, however that ends.
+process.once('disconnect', () => process.exit())
+process.channel?.unref()
+
 const gate = await connect()
 
 async function finish({ actionId }) {
   await gate.waitForDecision(actionId)
   try {
     await gate.continueAction(actionId, ({ input }) => issueRefund(input))
-    console.log('  To check its receipts, run: npx holdpoint receipts verify')
+    console.log(`  To check its receipts, run: npx holdpoint receipts verify${process.env.DATA_OPTION ?? ''}`)
   } catch (error) {
     if (!(error instanceof HoldpointError)) throw error
     console.log(`  ${error.message}.`)
