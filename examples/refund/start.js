@@ -13,7 +13,7 @@ const cli = [here('../../dist/services/cli/main.js'), '--config', here('holdpoin
 const gate = spawn(process.execPath, [...cli, 'up', ...process.argv.slice(2)], {
   stdio: ['ignore', 'pipe', 'inherit', 'ipc'],
 })
-gate.on('exit', (code) => process.exit(code ?? 1))
+gate.on('exit', (code) => process.exit(code ?? (gate.killed ? 0 : 1)))
 // Only once, since a second signal would end the gate without its clean stop.
 const stop = () => gate.killed || gate.kill('SIGTERM')
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, stop)
