@@ -28,7 +28,7 @@ export class CommandsController {
         throw new HoldpointError('forbidden', `${sender.name} may not send the command ${data.type}`)
       }
       const term = this.leaders.termFor(operation)
-      if (data.type === 'sync') return term.projector.sync()
+      if (data.type === 'sync') return term.sync()
       if (data.type === 'read') return replyOf(term, data, await term.read(data, deadline))
       if (data.type === 'use' && data.capability !== undefined) {
         data.generation = term.ledgerKey.generationOf(data.actionId, data.capability)

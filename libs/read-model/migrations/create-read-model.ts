@@ -46,10 +46,29 @@ export class CreateReadModel implements MigrationInterface {
                audience AS approvers, created_at AS requested_at, due_at AS expires_at
         FROM holdpoint_actions
         WHERE status = 'pending_approval' AND due_at > now();
+
+      -- An action whose row is gone would look as if it had never run. So the stream's position goes with the row, and
+      -- the ledger rebuilds. A position at the start of the log is the ledger's own reset, and vouches for no rows.
+      CREATE OR REPLACE FUNCTION holdpoint_forget_positions() RETURNS trigger
+      LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+      BEGIN
+        IF TG_OP = 'TRUNCATE' THEN
+          DELETE FROM holdpoint_positions;
+        ELSE
+          DELETE FROM holdpoint_positions WHERE commit_seq > 0 AND stream IN (SELECT stream FROM deleted);
+        END IF;
+        RETURN NULL;
+      END $$;
+      CREATE TRIGGER holdpoint_actions_deleted AFTER DELETE ON holdpoint_actions
+        REFERENCING OLD TABLE AS deleted EXECUTE FUNCTION holdpoint_forget_positions();
+      CREATE TRIGGER holdpoint_actions_truncated AFTER TRUNCATE ON holdpoint_actions
+        EXECUTE FUNCTION holdpoint_forget_positions();
     `)
   }
 
   async down(runner: QueryRunner): Promise<void> {
-    await runner.query('DROP VIEW open_approvals; DROP TABLE holdpoint_actions, holdpoint_positions')
+    await runner.query(
+      'DROP VIEW open_approvals; DROP TABLE holdpoint_actions, holdpoint_positions; DROP FUNCTION holdpoint_forget_positions',
+    )
   }
 }

@@ -93,6 +93,12 @@ export class Term {
     }
   }
 
+  /** Resolves once the read model has all that is committed, and has not been emptied or restored behind this term's back. */
+  async sync(): Promise<void> {
+    await this.projector.sync()
+    await this.projector.checked(() => this.context.rows.load([]))
+  }
+
   /** Ends the term in good order, so that the next one has little to replay. */
   async retire(): Promise<void> {
     if (this.writer)

@@ -36,7 +36,7 @@ export class Projector {
     this.tip = this.written = start
     context.signal.addEventListener('abort', () => {
       clearTimeout(this.timer)
-      for (const waiter of this.waiting.splice(0)) waiter.reject(context.signal.reason)
+      this.turnAway(context.signal.reason)
     })
   }
 
@@ -57,7 +57,7 @@ export class Projector {
     this.schedule()
   }
 
-  /** Resolves once the read model has all that is committed now. */
+  /** Resolves once the read model has all that is committed now. Rejects while PostgreSQL is down, so that nobody piles up. */
   async sync(): Promise<void> {
     this.context.signal.throwIfAborted()
     if (this.written === this.tip) return
@@ -82,6 +82,10 @@ export class Projector {
     } finally {
       this.reads.delete(tips)
     }
+  }
+
+  private turnAway(reason: unknown): void {
+    for (const waiter of this.waiting.splice(0)) waiter.reject(reason)
   }
 
   private outOfStep(): void {
@@ -123,6 +127,7 @@ export class Projector {
         return await context.rows.write(this.written, signPosition(context, to), rows)
       } catch (error) {
         if (isMissingTable(error)) break
+        this.turnAway(error)
         if (failures % 60 === 0)
           context.runtime.log.warn({ stream: context.stream }, `The read model is waiting: ${messageOf(error)}`)
         await new Promise((resolve) => setTimeout(resolve, RETRY_MS))
