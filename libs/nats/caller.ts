@@ -15,6 +15,9 @@ const FIRST_RETRY_MS = 500
 const LAST_RETRY_MS = 2000
 const TICK_MS = 50
 
+/** `taken` is no answer yet: a service has the call in hand, and a repeat could only reach another of its replicas. */
+export type Reply = WireAnswer & { taken?: true }
+
 interface PendingCall {
   id: string
   subject: string
@@ -107,9 +110,10 @@ export class Caller {
   private receive(data: Uint8Array): void {
     // A pack is answered with an array. Anything else is a JetStream ack that some publisher's reply subject sent here.
     if (data[0] !== 0x5b) return
-    for (const { id, data: answer, error } of JSON.parse(decoder.decode(data)) as WireAnswer[]) {
+    for (const { id, data: answer, error, taken } of JSON.parse(decoder.decode(data)) as Reply[]) {
       const call = this.pending.get(id!)
-      if (!call) continue
+      if (call && taken) call.retryAt = Infinity
+      if (!call || taken) continue
       this.pending.delete(call.id)
       if (error) call.reject(errorFrom(error))
       else call.resolve(answer)

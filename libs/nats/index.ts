@@ -1,5 +1,5 @@
 export { Bus, type BusOptions, type Message } from './bus.js'
-export { Caller } from './caller.js'
+export { Caller, type Reply } from './caller.js'
 export { JetStream, type ConsumerSpec, type Stored, type StreamSpec } from './jetstream.js'
 export { KeyValue, type BucketSpec } from './key-value.js'
 export { LoginIssuer, type Admission, type Login, type Permissions } from './logins.js'

@@ -4,6 +4,7 @@ import {
   nanos,
   RetentionPolicy,
   StorageType,
+  type ConsumerConfig,
   type JetStreamClient,
   type JetStreamManager,
   type StoredMsg,
@@ -39,8 +40,11 @@ export interface Stored {
 }
 
 const TIMEOUT_MS = 5000
+const CREATE_OR_UPDATE = ''
 
+/** What the client library has, and leaves out of its public types. */
 type DirectManager = JetStreamManager & {
+  consumers: { add(stream: string, config: Partial<ConsumerConfig>, action: ''): Promise<unknown> }
   direct: { getMessage(stream: string, query: { seq: number }): Promise<StoredMsg> }
 }
 
@@ -77,6 +81,7 @@ export class JetStream {
     await attempt(`create the stream ${spec.name}`, () => this.manager.streams.add(config))
   }
 
+  /** Creates it, or brings it in line. The server refuses to point one elsewhere while it has a subscriber. */
   async ensureConsumer(stream: string, { name, filter, deliverTo, ack }: ConsumerSpec): Promise<void> {
     const config = {
       durable_name: name,
@@ -86,7 +91,7 @@ export class JetStream {
       ack_policy: ack ? AckPolicy.Explicit : AckPolicy.None,
       ...(ack && { ack_wait: nanos(ack.waitMs), max_ack_pending: ack.maxPending }),
     }
-    await attempt(`create the consumer ${name}`, () => this.manager.consumers.add(stream, config))
+    await attempt(`create the consumer ${name}`, () => this.manager.consumers.add(stream, config, CREATE_OR_UPDATE))
   }
 
   async deleteConsumer(stream: string, name: string): Promise<void> {

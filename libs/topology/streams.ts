@@ -9,6 +9,8 @@ export interface Route {
   consumer: ConsumerSpec
   /** The newest subscriber takes the consumer for itself. Otherwise replicas share it. */
   exclusive?: boolean
+  /** Its calls have effects that no ledger dedupes, so they are not repeated once a replica has taken them. */
+  once?: boolean
 }
 
 /**
@@ -33,7 +35,8 @@ export function callRoute(operation: string): Route {
 }
 
 export function serviceRoute(operation: string): Route {
-  return { stream: serviceCalls, consumer: consumerOf(operation, `holdpoint.service.*.calls.${operation}.>`) }
+  const consumer = consumerOf(operation, `holdpoint.service.*.calls.${operation}.>`)
+  return { stream: serviceCalls, consumer, once: operation === DELIVER_OPERATION }
 }
 
 /** The operation under which services call the ledger of one receipt stream. */

@@ -10,6 +10,7 @@ import type { Delivery } from './call.js'
 
 const DRAIN_MS = 2000
 const RESTORE_RETRY_MS = 250
+const UPKEEP_MS = 5000
 
 /**
  * The NestJS transport. A handler whose `@EventPattern` names a public operation is attached to it at start; a service
@@ -17,7 +18,9 @@ const RESTORE_RETRY_MS = 250
  */
 export class JetStreamServer extends Server implements CustomTransportStrategy {
   private readonly attached = new Map<Route, () => void>()
+  private readonly restoring = new Set<Route>()
   private readonly desk: CallDesk
+  private readonly upkeep: NodeJS.Timeout
 
   constructor(
     private readonly bus: Bus,
@@ -29,6 +32,11 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
     this.desk = new CallDesk(bus, admit, log)
     // A restart of the server drops memory streams and their consumers, without an error.
     bus.onReconnect(() => [...this.attached.keys()].forEach((route) => void this.restore(route)))
+    // They can also go while this connection stays up: another server of a cluster restarts, or a ledger that stalled
+    // as it took the lead wakes, takes the consumer from its successor, and only then finds that it no longer leads.
+    this.upkeep = setInterval(() => {
+      for (const route of this.attached.keys()) if (route.stream.storage === 'memory') void this.restore(route)
+    }, UPKEEP_MS).unref()
   }
 
   listen(done: (error?: unknown) => void): void {
@@ -61,6 +69,7 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
 
   /** Takes no more calls, and gives those in hand a moment to be answered. */
   async close(): Promise<void> {
+    clearInterval(this.upkeep)
     for (const detach of [...this.attached.values()]) detach()
     const until = performance.now() + DRAIN_MS
     while (!this.desk.isIdle && performance.now() < until) await sleep(10)
@@ -82,14 +91,18 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
   }
 
   private async restore(route: Route): Promise<void> {
+    if (this.restoring.has(route)) return
+    this.restoring.add(route)
     while (this.attached.has(route) && this.bus.isConnected) {
       try {
-        return await this.provision(route)
+        await this.provision(route)
+        break
       } catch (error) {
         this.log.warn(messageOf(error))
         await sleep(RESTORE_RETRY_MS)
       }
     }
+    this.restoring.delete(route)
   }
 
   private dispatch(pattern: string, route: Route, message: Message): void {
@@ -97,7 +110,7 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
     try {
       const batch = route.consumer.ack
         ? [{ subject, data, ack: () => message.respond('+ACK') } satisfies Delivery]
-        : this.desk.open(message)
+        : this.desk.open(message, route.once)
       if (batch.length > 0) void this.messageHandlers.get(pattern)!(batch)
     } catch (error) {
       // The client library closes the whole connection when a subscriber throws.

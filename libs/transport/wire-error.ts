@@ -4,9 +4,10 @@ import { HoldpointError, type WireError } from '#protocol'
 /** Where an error was thrown, without its message: that may quote an input. */
 export function framesOf(error: unknown): string | undefined {
   if (!(error instanceof Error) || !error.stack) return undefined
-  const afterMessage = error.stack.slice(error.stack.indexOf(error.message) + error.message.length)
-  return afterMessage
-    .match(/^\s+at .*$/gm)
+  // The stack keeps the message as it first was, so after a change to it only their shape tells frames from that text.
+  return error.stack
+    .replace(String(error.message), '')
+    .match(/^ {4}at .*:\d+:\d+\)?$/gm)
     ?.slice(0, 5)
     .join('\n')
 }

@@ -103,11 +103,11 @@ export class Timetable {
     const deliverAt = action && deliveryDueAt(action)
     if (!deliverAt || Date.parse(deliverAt) > Date.now()) return
     const { approvalId, delivery } = action.approval!
-    const { code } = await (
-      this.context.runtime.caller.call(DELIVER_OPERATION, JSON.stringify(action), DELIVERY_TIMEOUT_MS) as Promise<{
-        code?: string
-      }>
-    ).catch((error: HoldpointError) => error)
-    await this.writer.submit({ type: 'delivered', actionId, approvalId, failures: delivery!.failures, code }, soon())
+    const { failures } = delivery!
+    // With this id, the next term takes over an attempt that is under way, and does not make a second.
+    const { code } = (await this.context.runtime.caller
+      .call(DELIVER_OPERATION, JSON.stringify(action), DELIVERY_TIMEOUT_MS, `${approvalId}-${failures}`)
+      .catch((error: unknown) => error)) as { code?: string }
+    await this.writer.submit({ type: 'delivered', actionId, approvalId, failures, code }, soon())
   }
 }
