@@ -1,7 +1,8 @@
 import { Injectable } from '@nestjs/common'
 import type { ActionState, Command } from '#lifecycle'
-import { streamOf } from '#protocol'
+import { invalidCapability, noSuchAction, streamOf } from '#protocol'
 import { ledgerOperation } from '#topology'
+import { LogReader } from './log-reader.js'
 import { Runtime } from './runtime.js'
 
 /** A lifecycle command, with what only the ledger can do for it. */
@@ -29,11 +30,18 @@ export interface LedgerReply {
 /** How the other services reach the one writer. A reply follows the commit that it reports. */
 @Injectable()
 export class LedgerClient {
-  constructor(private readonly runtime: Runtime) {}
+  /** The streams that have a ledger, or are about to. */
+  private readonly streams: Set<string>
+
+  constructor(private readonly runtime: Runtime) {
+    this.streams = new Set(Object.values(runtime.config.settings.agents).map(({ stream }) => stream))
+  }
 
   /** Throws if the lifecycle refuses. */
   send(command: LedgerCall, deadline: number): Promise<LedgerReply> {
-    return this.call(streamOf(command.actionId), command, deadline) as Promise<LedgerReply>
+    const stream = streamOf(command.actionId)
+    const send = (): Promise<LedgerReply> => this.call(stream, command, deadline) as Promise<LedgerReply>
+    return this.streams.has(stream) ? send() : this.findStream(stream, command).then(send)
   }
 
   /** The same, for a caller that has no use for the action's state when all goes well. */
@@ -44,6 +52,12 @@ export class LedgerClient {
   /** Resolves once the read model shows everything that the stream's ledger has answered. */
   async sync(stream: string, deadline: number): Promise<void> {
     await this.call(stream, { type: 'sync' }, deadline)
+  }
+
+  /** A stream may have a log without being configured any more. One that has neither has no ledger to answer for it. */
+  private async findStream(stream: string, { actionId, capability }: LedgerCall): Promise<void> {
+    for (const found of await new LogReader(this.runtime).streams()) this.streams.add(found)
+    if (!this.streams.has(stream)) throw capability === undefined ? noSuchAction(actionId) : invalidCapability()
   }
 
   private call(stream: string, data: object, deadline: number): Promise<unknown> {
