@@ -1,0 +1,118 @@
+import { cpSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { afterAll, beforeAll, expect, jest, test } from '@jest/globals'
+import { APPROVED, park, parkApproved, PATIENT, statusOf } from '../promises/helpers.js'
+import { eventually, refund } from '../support/gate.js'
+import { SeparateGate } from '../support/separate.js'
+
+const LEDGER = 'action-ledger'
+const tool = jest.fn()
+
+let gate, bot, dana
+beforeAll(async () => {
+  gate = await SeparateGate.start()
+  bot = await gate.connect('agent', 'bot', PATIENT)
+  dana = await gate.connect('approver', 'dana', PATIENT)
+})
+afterAll(() => gate?.dispose())
+
+/** A list is answered only once the read model has caught up. */
+const projected = () => bot.listActions()
+const stopLedger = () => gate.signal(gate.services[LEDGER], 'SIGTERM')
+const rowOf = async (actionId) => (await gate.sql('SELECT * FROM holdpoint_actions WHERE id = $1', [actionId]))[0]
+
+async function withLedgerStopped(change) {
+  await projected()
+  await stopLedger()
+  await change()
+  await gate.startService(LEDGER)
+}
+
+test('the open_approvals view holds exactly the approvals that are open', async () => {
+  const open = await bot.prepareAction(refund(200, { tenant: 'acme', resource: 'order/1' }))
+  await parkApproved(bot, dana)
+  await bot.cancelAction(await park(bot))
+  await dana.resolveActionApproval(await park(bot), { decision: 'denied' })
+  await park(bot, refund(200, { expiresInMs: 1 }))
+  await Promise.all([20, 900].map((amount) => bot.prepareAction(refund(amount))))
+  await projected()
+  expect(await gate.sql('SELECT * FROM open_approvals')).toEqual([
+    {
+      action_id: open.actionId,
+      approval_id: open.approvalId,
+      agent: 'bot',
+      tool: 'refund.issue',
+      requester: 'sam',
+      tenant: 'acme',
+      resource: 'order/1',
+      reason: 'Over $50',
+      approvers: ['finance'],
+      requested_at: new Date((await bot.getAction(open.actionId)).createdAt),
+      expires_at: new Date(open.expiresAt),
+    },
+  ])
+})
+
+test.each([
+  ['edited', `status = 'approved', state = replace(state, 'pending_approval', 'approved')`],
+  [
+    'copied from an approved action',
+    `(state, mac) = (SELECT state, mac FROM holdpoint_actions WHERE status = 'approved' LIMIT 1)`,
+  ],
+])('a row that is %s forges no approval, and is rebuilt', async (_how, change) => {
+  await parkApproved(bot, dana)
+  const actionId = await park(bot)
+  await projected()
+  const genuine = await rowOf(actionId)
+  await withLedgerStopped(() => gate.sql(`UPDATE holdpoint_actions SET ${change} WHERE id = $1`, [actionId]))
+  expect(await rowOf(actionId)).not.toEqual(genuine)
+
+  await expect(bot.continueAction(actionId, tool)).rejects.toMatchObject({ code: 'action_pending' })
+  expect(tool).not.toHaveBeenCalled()
+  expect(await rowOf(actionId)).toEqual(genuine)
+  await eventually(() => gate.output.includes(`changed from outside (the row of ${actionId})`))
+})
+
+const BACK_UP = `DROP TABLE IF EXISTS old_actions, old_positions;
+  CREATE TABLE old_actions AS TABLE holdpoint_actions; CREATE TABLE old_positions AS TABLE holdpoint_positions`
+const RESTORE = `TRUNCATE holdpoint_positions, holdpoint_actions;
+  INSERT INTO holdpoint_actions TABLE old_actions; INSERT INTO holdpoint_positions TABLE old_positions`
+
+test.each([
+  ['stopped', () => withLedgerStopped(() => gate.sql(RESTORE))],
+  ['running', () => withLedgerStopped(() => {}).then(() => gate.sql(RESTORE))],
+])('a backup that is restored while the ledger is %s does not bring back a spent approval', async (_state, restore) => {
+  const spent = await parkApproved(bot, dana)
+  await projected()
+  await gate.sql(BACK_UP)
+  await bot.continueAction(spent, () => {})
+  const newer = await park(bot)
+
+  await restore()
+  await expect(bot.continueAction(spent, tool)).rejects.toMatchObject({ actionStatus: 'succeeded' })
+  expect(tool).not.toHaveBeenCalled()
+  expect([(await rowOf(spent)).status, (await rowOf(newer)).status]).toEqual(['succeeded', 'pending_approval'])
+})
+
+test('a database that is ahead of the log halts the ledger, until the operator accepts the loss', async () => {
+  const [store, backup] = [join(gate.data, 'jetstream'), join(gate.folder, 'backup')]
+  const withNatsStopped = async (change) => {
+    await gate.signal(gate.nats, 'SIGTERM')
+    change()
+    await gate.startNats()
+  }
+  const actionId = await park(bot)
+  await withNatsStopped(() => cpSync(store, backup, { recursive: true }))
+  await dana.resolveActionApproval(actionId, APPROVED)
+  await projected()
+
+  gate.output = ''
+  await withNatsStopped(() => (rmSync(store, { recursive: true }), cpSync(backup, store, { recursive: true })))
+  await eventually(() => gate.services[LEDGER].exitCode === 1 && gate.output.includes('log_behind'))
+  await expect(gate.startService(LEDGER)).rejects.toThrow('log_behind')
+  expect((await rowOf(actionId)).status).toBe('approved')
+
+  await gate.sql('DROP TABLE holdpoint_actions, holdpoint_positions CASCADE')
+  await gate.startService(LEDGER)
+  expect(await statusOf(bot, actionId)).toBe('pending_approval')
+})
