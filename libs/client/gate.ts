@@ -1,5 +1,6 @@
 import {
   HoldpointError,
+  InputChangedError,
   limits,
   whyNotReady,
   type Action,
@@ -23,7 +24,16 @@ export type GuardOptions = Omit<ActionRequest, 'tool' | 'input'>
 type PlainTool = (input: Untyped, execution: Running<Untyped>) => unknown
 
 /** Only these are taken from a call: a framework may pass its own second argument, and that must not become a request. */
-const CALL_OPTIONS = ['user', 'tenant', 'resource', 'expiresInMs', 'idempotencyKey', 'context', 'waitMs'] as const
+const CALL_OPTIONS = [
+  'user',
+  'tenant',
+  'resource',
+  'expiresInMs',
+  'idempotencyKey',
+  'supersedeKey',
+  'context',
+  'waitMs',
+] as const
 
 /** Each tool takes its input as before, and then any options for that one call. */
 export type Guarded<Tools extends Record<string, PlainTool>> = {
@@ -63,7 +73,14 @@ export class Gate<Schemas = unknown> {
       (input: unknown = {}, options?: Partial<GuardOptions>) => {
         const given = CALL_OPTIONS.filter((name) => options?.[name] !== undefined).map((name) => [name, options![name]])
         const request = { ...shared, ...(Object.fromEntries(given) as object), tool, input }
-        return (this as Gate).run(request, (execution) => call(execution.input, execution))
+        let hasRun = false
+        const executor = (execution: Running<Untyped>): unknown => ((hasRun = true), call(execution.input, execution))
+        return (this as Gate).run(request, executor).catch((error: unknown) => {
+          // A guarded tool can only get its input from the gate, so it is safe to go on with an approver's edit.
+          const isEdited = error instanceof InputChangedError && error.by !== undefined && !hasRun
+          if (!isEdited) throw error
+          return this.continueAction(error.actionId!, executor)
+        })
       },
     ])
     return Object.fromEntries(guarded) as Guarded<Tools>
@@ -84,6 +101,11 @@ export class Gate<Schemas = unknown> {
 
   resolveActionApproval(actionId: string, vote: VoteRequest): Promise<Action> {
     return this.session.call('approval', Object.assign({}, vote, { actionId }))
+  }
+
+  /** Ends the standing approval that was given on this action, also for what it has let through that has not started. */
+  revokeStandingApproval(actionId: string): Promise<Action> {
+    return this.session.call('revoke', { actionId })
   }
 
   /** Issues a capability and voids the one before. It runs nothing. */

@@ -1,4 +1,12 @@
-import { assertFaithful, HoldpointError, streamOf, type AnswerOf, type OperationName, type RequestOf } from '#protocol'
+import {
+  assertFaithful,
+  HoldpointError,
+  isTransient,
+  streamOf,
+  type AnswerOf,
+  type OperationName,
+  type RequestOf,
+} from '#protocol'
 import type { Link } from './link.js'
 
 const FIRST_PAUSE_MS = 50
@@ -17,9 +25,7 @@ export class Session {
 
   /** Whether trying again could help. */
   isPassing(error: unknown): boolean {
-    return (
-      this.isOpen && error instanceof HoldpointError && (error.code === 'unavailable' || error.code === 'overloaded')
-    )
+    return this.isOpen && isTransient(error)
   }
 
   async call<Name extends OperationName>(

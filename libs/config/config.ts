@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto'
 import { LRUCache } from 'lru-cache'
-import type { Person } from '#lifecycle'
 import { HoldpointError, type Principal } from '#protocol'
 import type { RuleDefinition } from '#rules'
+import { People } from './people.js'
 import type { Settings, ToolSettings } from './schema.js'
 import { matches } from './wildcard.js'
 
@@ -13,6 +13,7 @@ export interface NumberedRule extends RuleDefinition {
 
 /** A validated configuration, and the look-ups that the services make in it. */
 export class Config {
+  readonly people: People
   readonly rules: NumberedRule[]
   /** A digest of the rules as written. It names a policy on receipts; nothing is skipped because of it. */
   readonly policyVersion: string
@@ -20,6 +21,7 @@ export class Config {
 
   constructor(readonly settings: Settings) {
     const { rules, fallback } = settings.policy
+    this.people = new People(settings)
     this.rules = rules.map((rule, index) => ({ ...rule, position: index + 1 }))
     const written = rules.map((rule) => ({ ...rule, when: rule.when?.toString() }))
     this.policyVersion = hash('sha256', JSON.stringify([written, fallback])).slice(0, 12)
@@ -37,10 +39,6 @@ export class Config {
 
   agent(name: string): Settings['agents'][string] | undefined {
     return own(this.settings.agents, name)
-  }
-
-  person(name: string): Person {
-    return { name, ...own(this.settings.approvers, name) }
   }
 
   mayActFor(agent: string, user: string): boolean {

@@ -1,14 +1,31 @@
 import { formatPath, type Issue } from '#protocol'
+import type { AskingOptions, Notify } from '#rules'
+import { contactFields, People } from './people.js'
+import { isAddress, routesFor } from './routes.js'
 import type { Settings } from './schema.js'
+
+const MAX_ROUTES = 200
 
 /** The faults that no single field shows. */
 export function crossCheck(settings: Settings): Issue[] {
   const agents = Object.keys(settings.agents).map((name) => ({ owner: name, name, path: ['agents', name] }))
-  const people = Object.entries(settings.approvers).flatMap(([name, { email }]) => [
+  const aliases = Object.entries(settings.approvers).flatMap(([name, contact]) => [
     { owner: name, name, path: ['approvers', name] },
-    ...(email ? [{ owner: name, name: email, path: ['approvers', name, 'email'] }] : []),
+    ...contactFields.flatMap((field) =>
+      contact[field] ? { owner: name, name: contact[field], path: ['approvers', name, field] } : [],
+    ),
   ])
-  return [...lookAlikes(agents), ...lookAlikes(people), ...groupClashes(settings), ...unmeetableTerms(settings)]
+  const people = new People(settings)
+  const { rules, fallback } = settings.policy
+  return [
+    ...lookAlikes(agents),
+    ...lookAlikes(aliases),
+    ...groupClashes(settings),
+    ...rules.flatMap((rule, index) =>
+      rule.effect === 'ask' ? checkAsk(settings, people, rule, `policy.rules[${index}]`) : [],
+    ),
+    ...(fallback === 'ask' ? checkAsk(settings, people, {}, 'policy.fallback') : []),
+  ]
 }
 
 /** Two entries for one person would let them meet a quorum alone; two agents would share a folder on some disks. */
@@ -34,23 +51,45 @@ function groupClashes({ approvers }: Settings): Issue[] {
   )
 }
 
-function unmeetableTerms({ approvers, policy }: Settings): Issue[] {
-  const members = new Map<string, string[]>([['requester', ['requester']]])
-  for (const [name, { groups }] of Object.entries(approvers)) {
-    for (const badge of [name, ...groups]) (members.get(badge) ?? members.set(badge, []).get(badge)!).push(name)
+function checkAsk(settings: Settings, people: People, rule: AskingOptions, path: string): Issue[] {
+  const { approvers, escalate, quorum = 1 } = rule
+  const isKnown = (name: string): boolean => name === 'requester' || people.membersOf(name) !== undefined
+  // With a directory, a group may have members that only it knows.
+  const unknown = (names: string[] = [], place: string): Issue[] =>
+    names
+      .filter((name) => !isKnown(name) && !settings.directory)
+      .map((name) => ({ path: `${path}.${place}`, message: `"${name}" is no approver or group` }))
+  const badRoutes = (notify: Notify[] = [], place: string): Issue[] =>
+    notify.flatMap(({ via, to = [] }, index) => {
+      const at = `${path}.${place}[${index}]`
+      if (!settings.channels[via]) return { path: `${at}.via`, message: `channels.${via} is not configured` }
+      const strangers = [to].flat().filter((name) => !isKnown(name) && !isAddress(via, name))
+      return strangers.map((name) => ({
+        path: `${at}.to`,
+        message: `"${name}" is no approver, group or ${via} address`,
+      }))
+    })
+
+  const issues = [
+    ...unknown(approvers, 'approvers'),
+    ...unknown(escalate?.approvers, 'escalate.approvers'),
+    ...badRoutes(rule.notify, 'notify'),
+    ...badRoutes(escalate?.notify, 'escalate.notify'),
+  ]
+  if (issues.length > 0) return issues
+
+  const voters = new Set(approvers?.flatMap<unknown>((name) => people.membersOf(name) ?? name) ?? people.everyone)
+  if (voters.size < quorum && !(approvers && settings.directory)) {
+    return [{ path, message: `needs ${quorum} to approve, but has ${voters.size} possible approvers` }]
   }
-  const everyone = Object.keys(approvers)
-  const issues = policy.rules.flatMap((rule, index): Issue[] => {
-    if (rule.effect !== 'ask') return []
-    const path = `policy.rules[${index}]`
-    const unknown = rule.approvers?.filter((name) => !members.has(name)) ?? []
-    if (unknown.length > 0) {
-      return unknown.map((name) => ({ path: `${path}.approvers`, message: `"${name}" is no approver or group` }))
-    }
-    const count = rule.approvers ? new Set(rule.approvers.flatMap((name) => members.get(name)!)).size : everyone.length
-    const quorum = rule.quorum ?? 1
-    return count >= quorum ? [] : [{ path, message: `needs ${quorum} to approve, but has ${count} possible approvers` }]
-  })
-  if (policy.fallback !== 'ask' || everyone.length > 0) return issues
-  return [...issues, { path: 'policy.fallback', message: 'is "ask", but there are no approvers' }]
+  if (rule.standing && quorum > 1)
+    return [{ path: `${path}.standing`, message: 'cannot go with a quorum: one person grants it' }]
+
+  const tenants = new Set([undefined, ...people.everyone.flatMap(({ tenants = [] }) => tenants)])
+  const isTooWide =
+    people.everyone.length * 3 > MAX_ROUTES / 2 &&
+    [...tenants].some((tenant) => routesFor(settings, people, rule, { user: '', tenant }).length > MAX_ROUTES)
+  return isTooWide
+    ? [{ path, message: `would send more than ${MAX_ROUTES} messages for each request; narrow it with notify` }]
+    : []
 }

@@ -1,12 +1,12 @@
 import { HoldpointError, type ActionRequest, type PolicyDecision } from '#protocol'
-import type { RuleContext } from '#rules'
+import type { AskingOptions, RuleContext } from '#rules'
 import type { Config } from './config.js'
 import { withinTime } from './within-time.js'
 
 export interface Judgement {
   policy: PolicyDecision
   /** Set for an ask. */
-  terms?: { approvers?: string[]; quorum: number }
+  asking?: AskingOptions
 }
 
 /** The facts of a request, with its input after the schema. */
@@ -33,7 +33,8 @@ export async function evaluateRules(config: Config, subject: Subject, onFailure:
   const context: RuleContext = { tool, input, user, tenant, resource, agent, chain: [agent] }
   const began = Date.now()
 
-  for (const { when, effect, position: rule, reason, approvers, quorum = 1 } of config.rulesFor(tool)) {
+  for (const candidate of config.rulesFor(tool)) {
+    const { when, effect, position: rule, reason } = candidate
     try {
       const answer = when ? when(context) : true
       const isSettled = typeof answer === 'boolean'
@@ -46,12 +47,12 @@ export async function evaluateRules(config: Config, subject: Subject, onFailure:
     }
     return {
       policy: { effect, rule, reason, policyVersion },
-      terms: effect === 'ask' ? { approvers, quorum } : undefined,
+      asking: effect === 'ask' ? candidate : undefined,
     }
   }
   const effect = settings.policy.fallback
   const policy = { effect, reason: 'No rule matches', policyVersion }
-  return { policy, terms: effect === 'ask' ? { quorum: 1 } : undefined }
+  return { policy, asking: effect === 'ask' ? {} : undefined }
 }
 
 /** Gives the code of the authorizer's refusal, or nothing if it agrees or there is none. */

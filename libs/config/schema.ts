@@ -1,15 +1,14 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { z } from 'zod'
-import type { Authorizer, HoldpointConfig, Rule, RuleDefinition, ToolConfig } from '#rules'
+import type { Authorizer, Directory, HoldpointConfig, Rule, RuleDefinition, ToolConfig } from '#rules'
 import { label, text } from '#schemas'
+import { cibaSchema } from './channels/ciba.js'
+import { emailSchema } from './channels/email.js'
+import { slackSchema } from './channels/slack.js'
+import { callback, delay, duration, emailAddress } from './fields.js'
+import { inboxSchema } from './inbox.js'
 
-const TEN_YEARS_MS = 10 * 366 * 24 * 3_600_000
-const duration = z.int().min(1).max(TEN_YEARS_MS)
 const effect = z.enum(['allow', 'ask', 'deny'])
-
-function callback<Type>(message = 'must be a function'): z.ZodType<Type> {
-  return z.custom<Type>((value) => typeof value === 'function', message)
-}
 
 const standardSchema = z.custom<StandardSchemaV1>(
   (value) => typeof (value as Partial<StandardSchemaV1> | null)?.['~standard']?.validate === 'function',
@@ -33,6 +32,27 @@ const ruleFields = {
   reason: text.optional(),
   options: z.never('must be an object, such as { when: … }').optional(),
 }
+const route = z.strictObject({
+  via: z.enum(['slack', 'email', 'ciba']),
+  to: z.union([label, label.array().min(1)]).exactOptional(),
+})
+const askingFields = {
+  approvers: label.array().min(1).exactOptional(),
+  quorum: z.int().min(1).max(20).exactOptional(),
+  notify: route.extend({ afterMs: delay.optional() }).array().optional(),
+  remindAfterMs: duration.optional(),
+  escalate: z
+    .strictObject({ afterMs: duration, approvers: label.array().min(1), notify: route.array().optional() })
+    .optional(),
+  standing: z
+    .strictObject({
+      maxMs: duration,
+      maxUses: z.int().min(1).max(500),
+      upTo: label.array().optional(),
+      vary: label.array().optional(),
+    })
+    .optional(),
+}
 const rule = callback<Rule>('must be made by allow(), ask() or deny()')
   .transform((define): unknown => define())
   .pipe(
@@ -41,8 +61,7 @@ const rule = callback<Rule>('must be made by allow(), ask() or deny()')
       z.strictObject({
         effect: z.literal('ask'),
         ...ruleFields,
-        approvers: label.array().min(1).exactOptional(),
-        quorum: z.int().min(1).max(20).exactOptional(),
+        ...askingFields,
       }),
     ]),
   )
@@ -50,6 +69,7 @@ const rule = callback<Rule>('must be made by allow(), ask() or deny()')
 const tool = z.strictObject({
   input: standardSchema.optional(),
   summary: callback<ToolConfig['summary']>().optional(),
+  redact: label.array().optional(),
   record: label.array().optional(),
   reviewCopy: z.boolean().optional(),
   executionTtlMs: duration.optional(),
@@ -72,7 +92,12 @@ export const configSchema = z.strictObject({
     .record(
       approverOrGroup,
       z.strictObject({
-        email: z.email({ pattern: z.regexes.html5Email }).optional(),
+        email: emailAddress.optional(),
+        slack: z
+          .string()
+          .regex(/^[UW][A-Z0-9]+$/, 'must be a Slack user id, such as U024BE7LH')
+          .optional(),
+        auth0: label.optional(),
         groups: approverOrGroup.array().default([]),
         tenants: label.array().optional(),
       }),
@@ -84,6 +109,17 @@ export const configSchema = z.strictObject({
     fallback: effect.default('deny'),
     tests: policyTest.array().default([]),
   }),
+  directory: callback<Directory>().optional(),
+  channels: z
+    .strictObject({ slack: slackSchema.optional(), email: emailSchema.optional(), ciba: cibaSchema.optional() })
+    .default({}),
+  inbox: inboxSchema.prefault({}),
+  publicUrl: z
+    .url({ protocol: /^https?$/ })
+    .refine((url) => /^https?:\/\/[^/?#@]+\/?$/i.test(url), 'must be an origin, such as https://gate.example.com')
+    .transform((url) => new URL(url).origin)
+    .optional(),
+  denialCooldownMs: delay.default(10 * 60_000),
   authorizer: callback<Authorizer>().optional(),
   onApprovalRequest: callback<HoldpointConfig['onApprovalRequest']>().optional(),
   actionTtlMs: duration.default(24 * 3_600_000),

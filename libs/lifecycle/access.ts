@@ -4,9 +4,11 @@ import type { ActionState } from './state.js'
 /** Someone who may be an approver, as the configuration describes them today. */
 export interface Person {
   name: string
-  email?: string
-  /** Absent for someone who is not a configured approver, and so can decide only their own requests. */
+  /** What else an agent may call them: their email address, or their id at Slack or the identity provider. */
+  aliases?: string[]
   groups?: string[]
+  /** Only someone in the configuration can be named by a rule, or decide where a rule names nobody. */
+  isListed?: true
   /** Absent when they may decide for any tenant. */
   tenants?: string[]
 }
@@ -18,18 +20,20 @@ export interface Viewer extends Principal {
 
 const ANY_APPROVER = '*'
 
+/** Among a person's tenants, this stands for the actions that have none. */
+export const NO_TENANT = ''
+
 function ownBadge(user: string): string {
   return `requester:${user.trim().toLowerCase()}`
 }
 
-function ownBadges({ name, email }: Person): string[] {
-  return email === undefined ? [ownBadge(name)] : [ownBadge(name), ownBadge(email)]
+function ownBadges({ name, aliases = [] }: Person): string[] {
+  return [name, ...aliases].map(ownBadge)
 }
 
 /** A person is among an action's approvers when one of their badges is in its audience. SQL matches the same two lists. */
 export function badgesOf(person: Person): string[] {
-  const listed = person.groups === undefined ? [] : [ANY_APPROVER, person.name, ...person.groups]
-  return [...listed, ...ownBadges(person)]
+  return [...(person.isListed ? [ANY_APPROVER, person.name] : []), ...(person.groups ?? []), ...ownBadges(person)]
 }
 
 export function audienceOf({ approval, plan }: ActionState): string[] {
@@ -37,9 +41,15 @@ export function audienceOf({ approval, plan }: ActionState): string[] {
   return approval.approvers?.map((name) => (name === 'requester' ? ownBadge(plan.user) : name)) ?? [ANY_APPROVER]
 }
 
+/** The badges that leave someone in the audience with no vote to give: the requester's, and those of who has voted. */
+export function barredFrom({ status, approval, plan }: ActionState): string[] {
+  if (status !== 'pending_approval') return []
+  const voted = approval!.votes.map(({ approver }) => ownBadge(approver))
+  return approval!.approvers?.includes('requester') ? voted : [ownBadge(plan.user), ...voted]
+}
+
 function isAsked(person: Person, action: ActionState): boolean {
-  const { tenant } = action.plan
-  if (person.tenants && (tenant === undefined || !person.tenants.includes(tenant))) return false
+  if (person.tenants?.includes(action.plan.tenant ?? NO_TENANT) === false) return false
   const audience = audienceOf(action)
   return badgesOf(person).some((badge) => audience.includes(badge))
 }

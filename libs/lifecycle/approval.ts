@@ -1,45 +1,96 @@
 import { isWithinTenant, whyNoVote } from './access.js'
-import type { CommandOf, Ruling } from './commands.js'
-import { deliveryDueAt } from './deadlines.js'
-import { later, type ActionState } from './state.js'
+import type { CommandOf, Refusal, Ruling, Voting } from './commands.js'
+import type { Ballot, Event } from './events.js'
+import { grantStanding } from './standing.js'
+import { isSamePerson, type ActionState, type Terms } from './state.js'
 
-const MAX_DELIVERY_BACKOFF_MS = 3_600_000
+const MAX_EDITS = 10
 
-export function vote(action: ActionState, { voter, ballot, approvalId, tenant }: CommandOf<'vote'>): Ruling {
-  const { approval } = action
-  const objection = isWithinTenant(tenant, action) ? whyNoVote(voter, action) : 'This token is for another tenant'
-  if (objection || !approval) return { refusal: { code: 'forbidden', message: objection! } }
-
-  const earlier = approval.votes.filter(({ approver }) => approver === ballot.approver)
-  const repeats = earlier.filter(({ decision }) => decision === ballot.decision)
-  if (repeats.some(({ callId }) => callId === ballot.callId)) return {}
-  if (action.status !== 'pending_approval') return alreadyDecided(action)
-  if (approvalId !== undefined && approvalId !== approval.approvalId) {
-    return {
-      refusal: { code: 'approval_stale', message: `The open approval is ${approval.approvalId}, not ${approvalId}` },
-    }
-  }
-  if (repeats.length > 0) return {}
-
-  // One denial ends it. Until then every vote is an approval, each by a different person.
-  const resolves = ballot.decision === 'denied' || approval.votes.length + 1 >= approval.quorum
-  const data = { approvalId: approval.approvalId, ...ballot }
-  return { events: [{ type: resolves ? 'approval.resolved' : 'approval.voted', data }] }
+export function requestApproval(actionId: string, round: number, terms: Terms): Event {
+  return { type: 'approval.requested', data: { approvalId: `apr${actionId.slice('act'.length)}_${round}`, ...terms } }
 }
 
-function alreadyDecided({ actionId, status, approval, ending }: ActionState): Ruling {
+/** When people resolved the approval, if they have. */
+export function decidedAt({ approval }: ActionState): string | undefined {
+  const last = approval?.votes.at(-1)
+  return last && !last.standing && (last.decision === 'denied' || approval!.votes.length >= approval!.quorum)
+    ? last.at
+    : undefined
+}
+
+export function vote(action: ActionState, command: CommandOf<'vote'>, now: string): Ruling {
+  const obstacle = whyNotNow(action, command)
+  if (obstacle) return obstacle
+  const { ballot, standing } = command
+  const granted = standing && grantStanding(action, ballot, standing, now)
+  if (granted?.refusal) return granted
+  return { events: [...count(action, ballot), ...(granted?.events ?? [])] }
+}
+
+/** One denial ends it. Until then every vote is an approval, each by a different person. */
+export function count({ approval }: ActionState, ballot: Ballot): Event[] {
+  const { approvalId, votes, quorum } = approval!
+  const isDenial = ballot.decision === 'denied'
+  if (!isDenial && votes.some(({ approver }) => isSamePerson(approver, ballot.approver))) return []
+  const type = isDenial || votes.length + 1 >= quorum ? 'approval.resolved' : 'approval.voted'
+  return [{ type, data: { approvalId, ...ballot } }]
+}
+
+/** Replaces the input, and opens a new approval on the terms that the new input earns. Earlier votes were for the old one. */
+export function edit(action: ActionState, command: CommandOf<'edit'>): Ruling {
+  const { actionId, plan, approval, edits = [] } = action
+  const { ballot, revision } = command
+  const obstacle = whyNotNow(action, command)
+  if (obstacle) return obstacle
+  if (edits.length >= MAX_EDITS)
+    return { refusal: { code: 'limit_reached', message: `An action can be edited ${MAX_EDITS} times` } }
+  if (!revision) return { needsClearance: true }
+  // The list of what changed was made against this input.
+  if (revision.previousHash !== plan.inputHash) return { refusal: stale(action) }
+
+  const { policy, terms, ...change } = revision
+  const { approver: by, via, relay, tokenId, callId } = ballot
+  return {
+    events: [
+      { type: 'action.edited', data: { by, via, relay, tokenId, callId, ...change } },
+      { type: 'policy.decision', data: policy },
+      // An input that needs no approval has the editor's all the same.
+      requestApproval(actionId, edits.length + 2, terms ?? { approvers: approval!.approvers, quorum: 1 }),
+    ],
+    next: (edited) => (whyNoVote(command.voter, edited) ? [] : count(edited, ballot)),
+  }
+}
+
+/** What stands between this person and a vote. An empty ruling is a retry of a vote that has already counted. */
+function whyNotNow(action: ActionState, { voter, ballot, approvalId, tenant }: Voting): Ruling | undefined {
+  const { approval, edits } = action
+  if (!isWithinTenant(tenant, action))
+    return { refusal: { code: 'forbidden', message: 'This token is for another tenant' } }
+  const isTheirs = (by: string, callId: string): boolean => callId === ballot.callId && by === ballot.approver
+  if (edits?.some(({ by, callId }) => isTheirs(by, callId))) return {}
+  if (
+    approval?.votes.some(({ approver, callId, decision }) => isTheirs(approver, callId) && decision === ballot.decision)
+  )
+    return {}
+
+  const objection = whyNoVote(voter, action)
+  if (objection) return { refusal: { code: 'forbidden', message: objection } }
+  if (action.status !== 'pending_approval') return { refusal: alreadyDecided(action) }
+  const isCurrent = approvalId === undefined ? edits === undefined : approvalId === approval!.approvalId
+  return isCurrent ? undefined : { refusal: stale(action) }
+}
+
+function stale({ actionId, approval, edits }: ActionState): Refusal {
+  const { approvalId } = approval!
+  const lead = edits ? `${edits.at(-1)!.by} has edited the input. Review it again` : 'That is not the open approval'
+  return { code: 'approval_stale', actionId, approvalId, message: `${lead}, and vote on ${approvalId}` }
+}
+
+function alreadyDecided({ actionId, status, approval, ending }: ActionState): Refusal {
+  const details = { code: 'already_decided', actionId, actionStatus: status } as const
+  if (status === 'expired') return { ...details, message: 'The action has expired' }
+  if (ending?.supersededBy) return { ...details, message: `The action was superseded by ${ending.supersededBy}` }
   const wasStopped = status === 'cancelled' || status === 'denied'
   const by = wasStopped ? ending!.by : approval!.votes.map(({ approver }) => approver).join(' and ')
-  const details = { code: 'already_decided', actionId, actionStatus: status } as const
-  if (status === 'expired') return { refusal: { ...details, message: 'The action has expired' } }
-  return { refusal: { ...details, by, message: `The action was already ${wasStopped ? status : 'approved'} by ${by}` } }
-}
-
-export function recordDelivery(action: ActionState, command: CommandOf<'delivered'>, now: string): Ruling {
-  const { approvalId, failures, code } = command
-  const isCurrent = action.approval?.approvalId === approvalId && action.approval.delivery?.failures === failures
-  if (!isCurrent || deliveryDueAt(action) === undefined) return {}
-  if (code === undefined) return { events: [{ type: 'approval.delivered', data: { approvalId } }] }
-  const retryAt = later(now, Math.min(1000 * 2 ** failures, MAX_DELIVERY_BACKOFF_MS))
-  return { events: [{ type: 'approval.delivery_failed', data: { approvalId, code, retryAt } }] }
+  return { ...details, by, message: `The action was already ${wasStopped ? status : 'approved'} by ${by}` }
 }

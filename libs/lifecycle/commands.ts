@@ -1,6 +1,7 @@
-import type { Outcome, PolicyDecision, WireError } from '#protocol'
+import type { Outcome, PolicyDecision, StandingRequest, WireError } from '#protocol'
 import type { Person, Viewer } from './access.js'
-import type { Ballot, Event } from './events.js'
+import type { Draft } from './draft.js'
+import type { Ballot, Change, DeliveryStep, Event } from './events.js'
 import type { ActionState, Plan, Sealed, Terms } from './state.js'
 
 /** Asks for a capability on behalf of one call. */
@@ -9,9 +10,45 @@ export interface Grant {
   ttlMs: number
 }
 
+export interface Voting {
+  voter: Person
+  ballot: Ballot
+  /** The approval that the person saw. */
+  approvalId?: string
+  /** The tenant that the credential is bound to. */
+  tenant?: string
+}
+
+/** An edited input, after its schema and policy. Policy has not denied it. */
+export interface Revision extends Change {
+  policy: PolicyDecision
+  terms?: Terms
+}
+
+export interface DeliveryReport extends Omit<DeliveryStep, 'delivery' | 'via' | 'dueAt'> {
+  outcome: 'progressed' | 'sent' | 'failed'
+  /** When the channel wants its next turn. A failure that names no time is retried with back-off, unless it is final. */
+  againMs?: number
+  isFinal?: true
+}
+
 export interface CommandData {
-  plan: { plan: Plan; ttlMs: number; policy: PolicyDecision; terms?: Terms; grant: Grant }
-  vote: { voter: Person; ballot: Ballot; approvalId?: string; tenant?: string }
+  plan: {
+    plan: Plan
+    ttlMs: number
+    policy: PolicyDecision
+    /** Set exactly when policy asks. */
+    terms?: Terms
+    grant: Grant
+    /** How long a denial also answers identical requests. */
+    cooldownMs?: number
+    /** The input's values of the fields that a standing approval may put a ceiling on. They are not recorded. */
+    amounts?: Record<string, number | undefined>
+  }
+  vote: Voting & { standing?: StandingRequest }
+  /** Without a revision, the command only finds out whether this person may edit. */
+  edit: Voting & { revision?: Revision }
+  revoke: { viewer: Viewer }
   cancel: { viewer: Viewer; reason?: Sealed }
   resume: { viewer: Viewer; grant: Grant }
   use: {
@@ -34,8 +71,8 @@ export interface CommandData {
   report: { viewer: Viewer; attempt: string; status: Outcome; reference?: Sealed }
   settle: { viewer: Viewer; status: Outcome; reason?: Sealed }
   read: { viewer: Viewer }
-  /** How an attempt to tell people went. `failures` is how many had failed before it. */
-  delivered: { approvalId: string; failures: number; code?: string }
+  /** One step of a delivery. `steps` is how many the broker saw on record before it. */
+  delivery: { index: number; steps: number; report: DeliveryReport }
   /** Only lets the time pass. */
   tick: object
 }
@@ -49,15 +86,18 @@ export type Refusal = WireError | { code: 'not_ready' }
 /** What one rule concludes. A refusal may still leave a receipt. */
 export interface Ruling {
   events?: Event[]
+  /** Further events, which depend on the state after the first. */
+  next?: (action: ActionState) => Event[]
   refusal?: Refusal
   /** The generation of the capability to hand out. */
   generation?: number
-  /** `use` passed every check that needs no input, and now needs its clearance. */
+  /** The command passed every check that needs no input. Its sender should now ask policy, and send it again. */
   needsClearance?: true
 }
 
-export interface Transition extends Ruling {
-  events: Event[]
-  /** The action after the events. */
+export interface Transition extends Omit<Ruling, 'events' | 'next'> {
+  /** The receipts, and every state that they change. */
+  draft: Draft
+  /** The command's own action, afterwards. */
   action?: ActionState
 }

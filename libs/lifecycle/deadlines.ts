@@ -1,3 +1,4 @@
+import { deliveryDueAt } from './deliveries.js'
 import type { Event } from './events.js'
 import { isOpen, type ActionState } from './state.js'
 
@@ -6,12 +7,9 @@ export function dueAt(action: ActionState): string | undefined {
   // A capability never outlives its action.
   if (action.status === 'capability_issued') return action.capabilityExpiresAt
   if (action.status === 'executing') return action.execution!.deadline
-  return isOpen(action) ? action.expiresAt : undefined
-}
-
-/** When people should next be told about the action. */
-export function deliveryDueAt({ status, approval }: ActionState): string | undefined {
-  return status === 'pending_approval' ? approval?.delivery?.dueAt : undefined
+  if (!isOpen(action)) return undefined
+  const escalatesAt = action.status === 'pending_approval' ? action.approval!.escalatesAt : undefined
+  return escalatesAt !== undefined && escalatesAt < action.expiresAt ? escalatesAt : action.expiresAt
 }
 
 /** What the passing of time has done to the action, if anything. */
@@ -24,5 +22,22 @@ export function lapse(action: ActionState, now: string): Event | undefined {
       : { type: 'execution.aborted', data: { code: 'abandoned' } }
   }
   if (now >= action.expiresAt) return { type: 'action.expired', data: {} }
-  return { type: 'capability.expired', data: { generation: action.grants.length } }
+  if (action.status === 'capability_issued')
+    return { type: 'capability.expired', data: { generation: action.grants.length } }
+  const { approvalId, escalate } = action.approval!
+  return { type: 'approval.escalated', data: { approvalId, approvers: escalate!.approvers } }
+}
+
+/** Work that some service must do for an action. Jobs in one lane share a fate, such as a mail server that is down. */
+export interface Job {
+  lane: string
+  index: number
+  dueAt: string
+}
+
+export function jobsOf(action: ActionState): Job[] {
+  return action.deliveries.flatMap((delivery, index) => {
+    const dueAt = deliveryDueAt(action, delivery)
+    return dueAt === undefined ? [] : { lane: delivery.via, index, dueAt }
+  })
 }

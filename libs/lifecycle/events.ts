@@ -1,5 +1,5 @@
-import type { Decision, Outcome, PolicyDecision } from '#protocol'
-import type { Plan, Sealed, Terms } from './state.js'
+import type { Decision, Outcome, PolicyDecision, Standing } from '#protocol'
+import type { Delivery, Plan, Sealed, Terms } from './state.js'
 
 export interface Ballot {
   decision: Decision
@@ -9,6 +9,17 @@ export interface Ballot {
   tokenId?: string
   reason?: Sealed
   callId: string
+  /** The action whose standing approval cast this vote. */
+  standing?: string
+}
+
+export interface Change extends Pick<Plan, 'inputHash' | 'recorded' | 'copy'> {
+  previousHash: string
+  changed: Sealed
+}
+
+export interface DeliveryStep extends Pick<Delivery, 'via' | 'dueAt' | 'code' | 'memo' | 'follows' | 'shown'> {
+  delivery: number
 }
 
 /** A person or agent, by the name on their credential, with what they said. */
@@ -23,8 +34,17 @@ export interface EventData {
   'action.planned': Plan & { expiresAt: string }
   'policy.decision': PolicyDecision
   'approval.requested': Terms & { approvalId: string }
-  'approval.delivered': { approvalId: string }
-  'approval.delivery_failed': { approvalId: string; code: string; retryAt: string }
+  'approval.escalated': { approvalId: string; approvers: string[] }
+  /** The same request was denied a moment ago, so nobody is asked again. The reason is sealed for that action. */
+  'approval.repeated': { repeats: string; by: string; reason?: Sealed }
+  'action.edited': Pick<Ballot, 'via' | 'relay' | 'tokenId' | 'callId'> & Change & { by: string }
+  'delivery.progressed': DeliveryStep
+  'delivery.sent': DeliveryStep
+  'delivery.failed': DeliveryStep
+  'standing.granted': Omit<Standing, 'uses' | 'revokedBy'>
+  /** `by` is the action that it let through. */
+  'standing.used': { by: string }
+  'standing.revoked': Statement
   /** A vote that leaves the approval short of its quorum. */
   'approval.voted': Ballot & { approvalId: string }
   'approval.resolved': Ballot & { approvalId: string }
@@ -46,9 +66,11 @@ export interface EventData {
   'execution.failed': { reference?: Sealed }
   'execution.unknown': Record<string, never>
   'execution.settled': Statement & { status: Outcome }
-  /** A current rule, or the authorizer, stopped the action at the moment of use. */
-  'action.denied': Omit<PolicyDecision, 'effect'>
+  /** A current rule, the authorizer or a revocation stopped the action at the moment of use. */
+  'action.denied': Omit<PolicyDecision, 'effect' | 'code'> & { code?: PolicyDecision['code'] | 'standing_revoked' }
   'action.cancelled': Statement
+  /** `by` is the newer action. */
+  'action.superseded': { by: string }
   'action.expired': Record<string, never>
 }
 

@@ -1,5 +1,6 @@
+import { afterStep, openDeliveries } from './deliveries.js'
 import type { EventData, Recorded } from './events.js'
-import type { ActionState, ApprovalState } from './state.js'
+import { later, type ActionState, type ApprovalState } from './state.js'
 
 /** Applies one receipt. It never consults policy or a clock, so a replay always gives the same state. */
 export function evolve(before: ActionState | undefined, event: Recorded): ActionState {
@@ -26,6 +27,9 @@ function copyOf(action: ActionState): ActionState {
     policy: action.policy,
     approval: action.approval,
     grants: action.grants,
+    deliveries: action.deliveries,
+    edits: action.edits,
+    standing: action.standing,
     capabilityExpiresAt: action.capabilityExpiresAt,
     refusedAttempt: action.refusedAttempt,
     execution: action.execution,
@@ -37,7 +41,18 @@ function copyOf(action: ActionState): ActionState {
 /** The decision follows in the same commit; until it does, the action counts as denied. */
 function begin(actionId: string, at: string, { expiresAt, ...plan }: EventData['action.planned']): ActionState {
   const policy = { effect: 'deny', policyVersion: '' } as const
-  return { actionId, plan, status: 'denied', createdAt: at, updatedAt: at, expiresAt, receipts: 1, policy, grants: [] }
+  return {
+    actionId,
+    plan,
+    status: 'denied',
+    createdAt: at,
+    updatedAt: at,
+    expiresAt,
+    receipts: 1,
+    policy,
+    grants: [],
+    deliveries: [],
+  }
 }
 
 function changesFrom(action: ActionState, event: Exclude<Recorded, { type: 'action.planned' }>): Partial<ActionState> {
@@ -48,17 +63,37 @@ function changesFrom(action: ActionState, event: Exclude<Recorded, { type: 'acti
       return { policy, status: policy.effect === 'allow' ? 'approved' : 'pending_approval' }
     }
     case 'approval.requested': {
-      const delivery = event.data.deliver && { dueAt: event.at, failures: 0 }
-      return { approval: { votes: [], delivery, ...event.data } }
+      const { approvalId, approvers, quorum, remindAfterMs, escalate, standing } = event.data
+      const escalatesAt = escalate && later(event.at, escalate.afterMs)
+      const approval = { approvalId, approvers, quorum, remindAfterMs, escalate, escalatesAt, standing, votes: [] }
+      const deliveries = [...action.deliveries, ...openDeliveries(approvalId, event.data, event.at)]
+      return { status: 'pending_approval', approval, deliveries }
     }
-    case 'approval.delivered':
-      return { approval: { ...action.approval!, delivery: { failures: action.approval!.delivery!.failures } } }
-    case 'approval.delivery_failed': {
-      const failures = action.approval!.delivery!.failures + 1
-      return {
-        approval: { ...action.approval!, delivery: { failures, dueAt: event.data.retryAt, code: event.data.code } },
-      }
+    case 'approval.escalated': {
+      // Where any approver could decide, they still can.
+      const { approvers } = action.approval!
+      const widened = approvers && [...new Set([...approvers, ...event.data.approvers])]
+      return { approval: { ...action.approval!, approvers: widened, escalatesAt: undefined } }
     }
+    case 'approval.repeated': {
+      const { by, reason, repeats } = event.data
+      return { status: 'denied', ending: { by, code: 'approval_denied', sealedReason: reason, repeats } }
+    }
+    case 'action.edited': {
+      const { by, callId, previousHash, inputHash, changed, copy, recorded } = event.data
+      const plan = { ...action.plan, inputHash, suppliedHash: undefined, copy, recorded }
+      return { plan, edits: [...(action.edits ?? []), { by, at: event.at, callId, previousHash, inputHash, changed }] }
+    }
+    case 'delivery.progressed':
+    case 'delivery.sent':
+    case 'delivery.failed':
+      return { deliveries: afterStep(action, event) }
+    case 'standing.granted':
+      return { standing: { uses: 0, ...event.data } }
+    case 'standing.used':
+      return { standing: { ...action.standing!, uses: action.standing!.uses + 1 } }
+    case 'standing.revoked':
+      return { standing: { ...action.standing!, revokedBy: event.data.by } }
     case 'approval.voted':
       return { approval: withVote(action.approval!, event.data, event.at) }
     case 'approval.resolved': {
@@ -101,6 +136,16 @@ function changesFrom(action: ActionState, event: Exclude<Recorded, { type: 'acti
       return deniedBy(event.data)
     case 'action.cancelled':
       return { status: 'cancelled', ending: { by: event.data.by, sealedReason: event.data.reason } }
+    case 'action.superseded':
+      return {
+        status: 'cancelled',
+        ending: {
+          by: action.plan.agent,
+          code: 'superseded',
+          reason: `Superseded by ${event.data.by}`,
+          supersededBy: event.data.by,
+        },
+      }
     case 'action.expired':
       return { status: 'expired' }
     default:
@@ -119,6 +164,6 @@ function deniedBy({ code, reason }: EventData['action.denied']): Partial<ActionS
 }
 
 function withVote(approval: ApprovalState, ballot: EventData['approval.voted'], at: string): ApprovalState {
-  const { decision, approver, via, relay, reason, callId } = ballot
-  return { ...approval, votes: [...approval.votes, { decision, approver, via, relay, reason, callId, at }] }
+  const { decision, approver, via, relay, reason, standing, callId } = ballot
+  return { ...approval, votes: [...approval.votes, { decision, approver, via, relay, reason, standing, callId, at }] }
 }

@@ -1,12 +1,13 @@
 import { grant, isRunnable, MAX_RECEIPTS, refuseCapability } from './capability.js'
 import type { CommandOf, Refusal, Ruling } from './commands.js'
+import type { World } from './draft.js'
 import type { Event, EventData } from './events.js'
 import { later, type ActionState } from './state.js'
 
 const NOT_READY: Refusal = { code: 'not_ready' }
 
 /** Consumes the capability. Of all the attempts that ever get here, one passes; only that one passes again. */
-export function use(action: ActionState, command: CommandOf<'use'>, now: string): Ruling {
+export function use(world: World, action: ActionState, command: CommandOf<'use'>, now: string): Ruling {
   const { attempt, presentedHash, clearance } = command
   const isRetry = action.status === 'executing' && action.execution!.attempt === attempt
   const obstacle = isRetry ? undefined : whyUnusable(action, command)
@@ -25,6 +26,14 @@ export function use(action: ActionState, command: CommandOf<'use'>, now: string)
   // Only a rule stops what was already permitted. The fallback means that no rule speaks of this action any more.
   if (effect === 'deny' && policy.rule !== undefined) {
     return { events: [{ type: 'action.denied', data: policy }], refusal: NOT_READY }
+  }
+
+  const grantor = action.approval?.votes[0]?.standing
+  const revokedBy = grantor && world.action(grantor)!.standing!.revokedBy
+  if (revokedBy) {
+    const reason = `${revokedBy} revoked the standing approval`
+    const data = { code: 'standing_revoked', reason, policyVersion: policy.policyVersion } as const
+    return { events: [{ type: 'action.denied', data }], refusal: NOT_READY }
   }
 
   const granted = grant(action, command.grant, now)
@@ -50,7 +59,15 @@ const attemptDenials = {
 }
 
 function denyAttempt(action: ActionState, data: EventData['execution.denied']): Ruling {
-  const refusal = { code: data.code, message: attemptDenials[data.code] }
+  const editor = data.code === 'input_changed' ? action.edits?.at(-1)?.by : undefined
+  const edited =
+    editor && `${editor} edited the input, so only the edited one runs. Continue the action without an input.`
+  const refusal = {
+    code: data.code,
+    message: edited ?? attemptDenials[data.code],
+    actionId: action.actionId,
+    by: editor,
+  }
   const isOnRecord = action.refusedAttempt === data.attempt || action.receipts >= MAX_RECEIPTS
   return isOnRecord ? { refusal } : { refusal, events: [{ type: 'execution.denied', data }] }
 }

@@ -1,4 +1,13 @@
-import { openStatuses, type ActionStatus, type Ending, type PolicyDecision, type Vote } from '#protocol'
+import {
+  openStatuses,
+  type ActionStatus,
+  type DeliveryKind,
+  type DeliveryStatus,
+  type Ending,
+  type PolicyDecision,
+  type Standing,
+  type Vote,
+} from '#protocol'
 
 /** Text that only the gate's data key opens. The lifecycle passes it along and never reads it. */
 export type Sealed = string
@@ -23,24 +32,72 @@ export interface Plan {
   recorded?: Record<string, unknown>
   copy?: CopyRef
   context?: Sealed
+  /** Shared by identical requests, so that a denial of one holds for the next. */
+  repeatKey?: string
+  /** Shared by requests of which only the newest should run. */
+  supersedeKey?: string
+}
+
+/** Someone, or somewhere, to tell. A route has a person or an address, or neither for a channel that needs none. */
+export interface Route {
+  via: string
+  person?: string
+  address?: string
+  afterMs?: number
+  escalation?: true
 }
 
 /** The approval's terms, pinned when it is requested. */
 export interface Terms {
   approvers?: string[]
   quorum: number
-  /** Whether there is a channel to tell people through. */
-  deliver?: true
+  notify?: Route[]
+  remindAfterMs?: number
+  /** Who may also decide, once it has waited this long. */
+  escalate?: { afterMs: number; approvers: string[] }
+  /** The most that a standing approval may grant. `key` is shared by the requests that one would cover. */
+  standing?: { key: string; maxMs: number; maxUses: number; upTo: string[] }
 }
 
 export interface CastVote extends Vote {
   callId: string
 }
 
-export interface ApprovalState extends Terms {
+export interface ApprovalState extends Omit<Terms, 'notify'> {
   approvalId: string
   votes: CastVote[]
-  delivery?: { dueAt?: string; failures: number; code?: string }
+  escalatesAt?: string
+}
+
+/** Telling one recipient, through one channel. */
+export interface Delivery extends Pick<Route, 'via' | 'person' | 'address'> {
+  approvalId: string
+  kind: DeliveryKind
+  /** For a reminder, the index of the request. */
+  of?: number
+  status: DeliveryStatus
+  /** How many steps are on record. */
+  steps: number
+  /** Failures since it last went well. */
+  failures: number
+  code?: string
+  sentAt?: string
+  dueAt?: string
+  /** Whatever the channel must remember, such as where its card is. */
+  memo?: Sealed
+  /** The channel keeps a card up to date, and `shown` is what it last showed. */
+  follows?: true
+  shown?: string
+}
+
+export interface EditState {
+  by: string
+  at: string
+  callId: string
+  previousHash: string
+  inputHash: string
+  /** The paths that changed, as JSON. */
+  changed: Sealed
 }
 
 export interface ExecutionState {
@@ -64,6 +121,10 @@ export interface ActionState {
   approval?: ApprovalState
   /** The call that asked for each capability. A capability's generation is its position here, from 1. */
   grants: string[]
+  deliveries: Delivery[]
+  edits?: EditState[]
+  /** The standing approval that was given along with this action's. */
+  standing?: Standing
   capabilityExpiresAt?: string
   /** The last attempt that was refused with a receipt, so that its retries add no more. */
   refusedAttempt?: string
@@ -79,6 +140,10 @@ export function isOpen({ status }: ActionState): boolean {
 /** The review copy may be read only while this holds, and is swept once it does not. */
 export function needsCopy(action: ActionState): boolean {
   return action.plan.copy !== undefined && (isOpen(action) || action.status === 'executing')
+}
+
+export function isSamePerson(a: string, b: string): boolean {
+  return a.trim().toLowerCase() === b.trim().toLowerCase()
 }
 
 export function later(time: string, ms: number): string {

@@ -22,6 +22,8 @@ export interface ActionRequest<Tool extends string = string, Input = unknown> {
   expiresInMs?: number
   /** The same key and request give the same action. */
   idempotencyKey?: string
+  /** Cancels the agent's earlier open action with this key, in the same tenant. */
+  supersedeKey?: string
   /** The caller's own data: stored encrypted, and handed back to it. */
   context?: unknown
   /** How long `run` waits for a decision before it throws. */
@@ -45,6 +47,8 @@ export interface Vote {
   via: string
   /** The relay that vouched for the approver. */
   relay?: string
+  /** The action whose standing approval cast this vote. */
+  standing?: string
   reason?: string
   at: string
 }
@@ -54,8 +58,54 @@ export interface Approval {
   approvers?: string[]
   quorum: number
   votes: Vote[]
-  /** How telling people went. Absent when there is nobody to tell. */
-  delivery?: { status: 'pending' | 'delivered' | 'failed'; failures: number; code?: string }
+  /** When more people will be asked. */
+  escalatesAt?: string
+  /** The most that the rule lets an approver grant as a standing approval. */
+  standing?: { maxMs: number; maxUses: number; upTo: string[] }
+  deliveries: Delivery[]
+}
+
+export type DeliveryKind = 'request' | 'reminder' | 'escalation'
+export type DeliveryStatus = 'pending' | 'sent' | 'failed'
+
+/** How telling one recipient went. */
+export interface Delivery {
+  via: string
+  to?: string
+  kind: DeliveryKind
+  status: DeliveryStatus
+  failures: number
+  /** Why it last failed. */
+  code?: string
+  sentAt?: string
+  /** When the channel next sees to it. A failed delivery without this has been given up. */
+  dueAt?: string
+}
+
+export interface Edit {
+  by: string
+  at: string
+  previousHash: string
+  inputHash: string
+  /** The paths that changed. */
+  changed: string[]
+}
+
+/** Asks that later requests of the same kind pass without anyone being asked. */
+export interface StandingRequest {
+  forMs: number
+  maxUses: number
+  /** A ceiling for each field that the rule lists in `upTo`. */
+  upTo?: Record<string, number>
+}
+
+export interface Standing {
+  by: string
+  expiresAt: string
+  maxUses: number
+  uses: number
+  upTo: Record<string, number>
+  revokedBy?: string
 }
 
 /** Who closed an action, and why. */
@@ -63,6 +113,10 @@ export interface Ending {
   by?: string
   code?: string
   reason?: string
+  /** The identical action whose recent denial also answered this one. */
+  repeats?: string
+  /** The newer action that cancelled this one. */
+  supersededBy?: string
 }
 
 export interface Action extends Ending {
@@ -84,6 +138,10 @@ export interface Action extends Ending {
   policy: PolicyDecision
   approvalId?: string
   approval?: Approval
+  /** What approvers changed in the input. */
+  edits?: Edit[]
+  /** The standing approval that was given along with this action's. */
+  standing?: Standing
   /** What the tool reported, such as a payment's id. */
   reference?: string
   /** From the review copy, until the action ends. */
@@ -109,6 +167,8 @@ export interface Execution<Input = Json> {
   resource?: string
   input: Input
   context?: Json
+  /** Set when `input` is not what the agent asked for, because an approver changed it. */
+  edits?: Edit[]
 }
 
 export interface ActionFilter {
@@ -120,6 +180,8 @@ export interface ActionFilter {
   resource?: string
   /** An ISO 8601 time; only actions planned at or after it. */
   since?: string
+  /** Only the actions that carry a standing approval which can still be used. */
+  standing?: boolean
   cursor?: string
   limit?: number
 }

@@ -25,6 +25,7 @@ export type ErrorCode =
   | 'input_unavailable'
   | 'capability_invalid'
   | 'policy_failed'
+  | 'directory_failed'
   | 'outcome_conflict'
   | 'limit_reached'
   // The gate
@@ -138,6 +139,11 @@ export function whyNotReady(answer: Exclude<Prepared, { status: 'ready' }>): Hol
   }
   const message = `Action ${actionId} cannot run: its status is ${status}${because}`
   return errorFrom({ code: 'action_ended', message, by, ...details })
+}
+
+/** Whether the same request may well succeed later. */
+export function isTransient(error: unknown): boolean {
+  return error instanceof HoldpointError && ['unavailable', 'overloaded', 'directory_failed'].includes(error.code)
 }
 
 /** An error whose message lists its issues. */

@@ -6,6 +6,10 @@ export function actionIdOf(stream: string, name: string): string {
   return `act_${stream}_${name}`
 }
 
+export function indexKeyOf(stream: string, name: string): string {
+  return `key_${stream}_${name}`
+}
+
 /** The receipt stream that an action id names. */
 export function streamOf(actionId: string): string {
   const stream = ACTION_ID.exec(actionId)?.[1]

@@ -10,6 +10,7 @@ import type {
   PolicyDecision,
   Prepared,
   Receipt,
+  StandingRequest,
   Tip,
   Verification,
 } from './actions.js'
@@ -19,8 +20,11 @@ import { roles, type Role } from './principal.js'
 export interface VoteRequest {
   decision: Decision
   reason?: string
-  /** The approval that the person saw. */
+  /** The approval that the person saw. Required once there has been an edit. */
   approvalId?: string
+  /** Replaces the input, and approves that. It must pass the schema and policy again. */
+  input?: unknown
+  standing?: StandingRequest
   /** Only a relay may say who decided, and through which channel. */
   approver?: string
   via?: string
@@ -44,6 +48,7 @@ export interface Operations {
   prepare: { request: ActionRequest; answer: Prepared }
   check: { request: ActionRequest; answer: PolicyDecision & { approvers?: string[]; quorum?: number } }
   approval: { request: ById<VoteRequest>; answer: Action }
+  revoke: { request: ById; answer: Action }
   cancel: { request: ById<{ reason?: string }>; answer: Action }
   resume: { request: ById; answer: Prepared }
   execute: { request: ExecuteRequest; answer: Execution }
@@ -81,6 +86,7 @@ export const operations: Record<OperationName, Operation> = {
   prepare: { method: 'POST', path: '/v1/actions', roles: agents },
   check: { method: 'POST', path: '/v1/checks', roles: agents },
   approval: { method: 'POST', path: '/v1/actions/:actionId/approval', roles: ['approver', 'relay'] },
+  revoke: { method: 'POST', path: '/v1/actions/:actionId/revoke', roles: ['approver', 'operator', 'relay'] },
   cancel: { method: 'POST', path: '/v1/actions/:actionId/cancel', roles: ['agent', 'operator'] },
   resume: { method: 'POST', path: '/v1/actions/:actionId/resume', roles: agents },
   execute: { method: 'POST', path: '/v1/executions', roles: agents },

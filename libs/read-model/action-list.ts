@@ -1,4 +1,4 @@
-import { badgesOf, type ActionState, type Viewer } from '#lifecycle'
+import { badgesOf, NO_TENANT, type ActionState, type Viewer } from '#lifecycle'
 import type { ActionFilter } from '#protocol'
 import type { Database } from './database.js'
 
@@ -18,6 +18,7 @@ export class ActionList {
     after,
     limit,
     since,
+    standing,
     status,
     agent,
     tool,
@@ -37,7 +38,8 @@ export class ActionList {
       ['action.tenant = :value', viewer.tenant],
       ['action.agent = :value', viewer.role === 'agent' ? viewer.name : undefined],
       ['action.audience && :value', person && badgesOf(person)],
-      ['action.tenant = ANY(:value)', person?.tenants],
+      [`coalesce(action.tenant, '${NO_TENANT}') = ANY(:value)`, person?.tenants],
+      ['action.standsUntil > :value', standing ? new Date() : undefined],
     ]
     const rows = await this.database.withActions((actions) => {
       const query = actions.createQueryBuilder('action').select('action.state', 'state')

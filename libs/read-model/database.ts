@@ -2,10 +2,11 @@ import 'reflect-metadata'
 import pg from 'pg'
 import { DataSource, MigrationExecutor, type Repository } from 'typeorm'
 import { HoldpointError, messageOf } from '#protocol'
-import { ActionRow, PositionRow } from './entities.js'
+import { ActionRow, EntryRow, JobRow, PositionRow } from './entities.js'
 import { CreateReadModel } from './migrations/create-read-model.js'
 
 const MIGRATIONS_TABLE = 'holdpoint_migrations'
+const TABLES = ['holdpoint_actions', 'holdpoint_entries', 'holdpoint_jobs', 'holdpoint_positions', MIGRATIONS_TABLE]
 const MIGRATION_LOCK = 0x686f6c64
 const migrations = [CreateReadModel]
 
@@ -28,7 +29,7 @@ export class Database {
       // An idle connection that breaks is replaced at the next query.
       poolErrorHandler: () => undefined,
       installExtensions: false,
-      entities: [ActionRow, PositionRow],
+      entities: [ActionRow, EntryRow, JobRow, PositionRow],
       migrations,
       migrationsTableName: MIGRATIONS_TABLE,
     })
@@ -45,13 +46,10 @@ export class Database {
       this.source.transaction(async ({ queryRunner: runner }) => {
         await runner!.query(`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`)
         const [{ whole }] = (await runner!.query(
-          `SELECT to_regclass('holdpoint_actions') IS NOT NULL AND to_regclass('holdpoint_positions') IS NOT NULL
-              AND to_regclass('${MIGRATIONS_TABLE}') IS NOT NULL AS whole`,
+          'SELECT bool_and(to_regclass(name) IS NOT NULL) AS whole FROM unnest($1::text[]) AS name',
+          [TABLES],
         )) as [{ whole: boolean }]
-        if (!whole)
-          await runner!.query(
-            `DROP TABLE IF EXISTS holdpoint_actions, holdpoint_positions, ${MIGRATIONS_TABLE} CASCADE`,
-          )
+        if (!whole) await runner!.query(`DROP TABLE IF EXISTS ${TABLES.join(', ')} CASCADE`)
         const executor = new MigrationExecutor(this.source, runner)
         await executor.executePendingMigrations()
         if ((await executor.getExecutedMigrations()).length <= migrations.length) return

@@ -14,13 +14,37 @@ export class ActionRow {
   @Column('text', { nullable: true }) reason!: string | null
   @Column('text', { name: 'approval_id', nullable: true }) approvalId!: string | null
   @Column('text', { array: true, nullable: true }) audience!: string[] | null
+  /** Those of the audience who have no vote to give: the requester, and whoever has voted. */
+  @Column('text', { array: true, nullable: true }) barred!: string[] | null
   @Column('timestamptz', { name: 'created_at' }) createdAt!: Date
   @Column('timestamptz', { name: 'due_at', nullable: true }) dueAt!: Date | null
-  @Column('timestamptz', { name: 'deliver_at', nullable: true }) deliverAt!: Date | null
+  /** Only while it is pending. */
+  @Column('timestamptz', { name: 'expires_at', nullable: true }) expiresAt!: Date | null
+  /** When people resolved its approval. */
+  @Column('timestamptz', { name: 'decided_at', nullable: true }) decidedAt!: Date | null
+  @Column('timestamptz', { name: 'stands_until', nullable: true }) standsUntil!: Date | null
   /** The batch that holds the review copy, for as long as the action needs it. */
   @Column('bigint', { name: 'copy_batch', nullable: true }) copyBatch!: string | null
   @Column('text') state!: string
   @Column('text') mac!: string
+}
+
+/** One index entry of the lifecycle. */
+@Entity('holdpoint_entries')
+export class EntryRow {
+  @PrimaryColumn('text') id!: string
+  @Column('text') stream!: string
+  @Column('text') state!: string
+  @Column('text') mac!: string
+}
+
+/** When an action next has work due in one lane, such as a channel. */
+@Entity('holdpoint_jobs')
+export class JobRow {
+  @PrimaryColumn('text', { name: 'action_id' }) actionId!: string
+  @PrimaryColumn('text') lane!: string
+  @Column('text') stream!: string
+  @Column('timestamptz', { name: 'due_at' }) dueAt!: Date
 }
 
 /** How far into one stream's log the actions table reaches. */

@@ -1,3 +1,3 @@
 export { Database, isMissingTable } from './database.js'
 export { ActionList, type ListQuery } from './action-list.js'
-export { StreamRows, type Position, type Row, type StoredRow } from './stream-rows.js'
+export { StreamRows, type Position, type StoredRow } from './stream-rows.js'

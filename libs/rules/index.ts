@@ -1,2 +1,7 @@
 export { allow, ask, defineConfig, deny } from './define.js'
 export type * from './types.js'
+export type * from './channels/ciba.js'
+export type * from './channels/email.js'
+export type * from './channels/slack.js'
+export type * from './inbox.js'
+export type * from './people.js'

@@ -1,5 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
-import type { Action, Decision, Effect, Json } from '#protocol'
+import type { Action, Decision, DeliveryKind, Effect, Json } from '#protocol'
+import type { InboxConfig } from './inbox.js'
+import type { AskingOptions, ChannelsConfig, Contact, Directory } from './people.js'
 
 /** The input of a tool that has no schema: rules may read anything from it. */
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
@@ -54,12 +56,7 @@ export interface RuleOptions<Input = Untyped> {
   reason?: string
 }
 
-export interface AskOptions<Input = Untyped> extends RuleOptions<Input> {
-  /** Names, groups, or `'requester'`. Without it, any configured approver may decide. */
-  approvers?: string[]
-  /** How many different people must approve. Default 1. */
-  quorum?: number
-}
+export interface AskOptions<Input = Untyped> extends RuleOptions<Input>, AskingOptions {}
 
 export interface RuleDefinition extends AskOptions {
   effect: Effect
@@ -74,6 +71,8 @@ export interface ToolConfig<Schema = unknown> {
   input?: Schema & StandardSchemaV1
   /** One line for approvers. */
   summary?: (input: OutputOf<Schema>) => string
+  /** Fields to mask on cards, in email and in pushes. A name matches at any depth; `a.b` is `b` within `a`. */
+  redact?: string[]
   /** Fields of the input to keep on the receipt, in the clear. `a.b` names a nested field. */
   record?: string[]
   /** `false` keeps only hashes: approvers see no input, and the caller must supply it again. */
@@ -88,8 +87,7 @@ export interface AgentConfig {
   users?: string[]
 }
 
-export interface ApproverConfig {
-  email?: string
+export interface ApproverConfig extends Contact {
   groups?: string[]
   /** The tenants they may decide for. Default: all. */
   tenants?: string[]
@@ -100,6 +98,9 @@ export type Authorizer = (context: Omit<RuleContext, 'input' | 'chain'>) => bool
 export interface ApprovalRequest extends Action {
   approvalId: string
   input?: Json
+  kind: DeliveryKind
+  /** The action's page in the inbox. */
+  reviewUrl: string
 }
 
 /** Settles an approval inline. It is a vote like any other, so the approver must be permitted. */
@@ -133,6 +134,13 @@ export interface HoldpointConfig<Schemas = Record<string, unknown>> {
     /** Examples for `holdpoint policy test`. */
     tests?: PolicyTest[]
   }
+  directory?: Directory
+  channels?: ChannelsConfig
+  inbox?: InboxConfig
+  /** Where people reach the gateway, for the links in cards and email. Default: its own address. */
+  publicUrl?: string
+  /** How long a person's denial also answers identical requests, without anyone being asked. Default 10 minutes. */
+  denialCooldownMs?: number
   /** Asked at planning, and again just before the tool starts. */
   authorizer?: Authorizer
   /** Called at least once for each approval; an error or a timeout is retried with back-off. */

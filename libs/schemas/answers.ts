@@ -7,7 +7,7 @@ const string = z.string()
 const optional = string.optional()
 const time = z.iso.datetime()
 const json = z.unknown() as z.ZodType<Json>
-const ending = { by: optional, code: optional, reason: optional }
+const ending = { by: optional, code: optional, reason: optional, repeats: optional, supersededBy: optional }
 const target = { tool: string, user: string, tenant: optional, resource: optional }
 const seal = { format: z.int(), keyId: string, signature: string }
 
@@ -28,13 +28,38 @@ const approval = z.object({
       approver: string,
       via: string,
       relay: optional,
+      standing: optional,
       reason: optional,
       at: time,
     })
     .array(),
-  delivery: z
-    .object({ status: z.enum(['pending', 'delivered', 'failed']), failures: z.int(), code: optional })
-    .optional(),
+  escalatesAt: time.optional(),
+  standing: z.object({ maxMs: z.int(), maxUses: z.int(), upTo: string.array() }).optional(),
+  deliveries: z
+    .object({
+      via: string,
+      to: optional,
+      kind: z.enum(['request', 'reminder', 'escalation']),
+      status: z.enum(['pending', 'sent', 'failed']),
+      failures: z.int(),
+      code: optional,
+      sentAt: time.optional(),
+      dueAt: time.optional(),
+    })
+    .array(),
+})
+
+const edits = z
+  .object({ by: string, at: time, previousHash: string, inputHash: string, changed: string.array() })
+  .array()
+  .optional()
+const standing = z.object({
+  by: string,
+  expiresAt: time,
+  maxUses: z.int(),
+  uses: z.int(),
+  upTo: z.record(string, z.number()),
+  revokedBy: optional,
 })
 
 const action = z.object({
@@ -51,6 +76,8 @@ const action = z.object({
   policy,
   approvalId: optional,
   approval: approval.optional(),
+  edits,
+  standing: standing.optional(),
   ...ending,
   reference: optional,
   summary: optional,
@@ -102,9 +129,10 @@ export const answerSchemas: { [Name in OperationName]: z.ZodType<AnswerOf<Name>>
   prepare: prepared,
   check: policy.extend({ approvers: string.array().optional(), quorum: z.int().optional() }),
   approval: action,
+  revoke: action,
   cancel: action,
   resume: prepared,
-  execute: z.object({ actionId: string, attemptId: string, ...target, input: json, context: json.optional() }),
+  execute: z.object({ actionId: string, attemptId: string, ...target, input: json, context: json.optional(), edits }),
   outcome: z.object({ actionId: string, status: z.enum(['succeeded', 'failed']) }),
   settle: action,
   get: action,

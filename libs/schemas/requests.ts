@@ -33,6 +33,7 @@ const actionRequest = z.strictObject({
   resource: label.optional(),
   expiresInMs: milliseconds.min(1).optional(),
   idempotencyKey: label.optional(),
+  supersedeKey: label.optional(),
   context: z.unknown().optional(),
   waitMs: milliseconds.optional(),
 })
@@ -46,9 +47,18 @@ export const requestSchemas: { [Name in OperationName]: z.ZodObject & z.ZodType<
     actionId,
     ...voteFields,
     approvalId: label.optional(),
+    input: z.unknown().optional(),
+    standing: z
+      .strictObject({
+        forMs: milliseconds.min(1),
+        maxUses: z.int().min(1),
+        upTo: z.record(label, z.number().min(0)).optional(),
+      })
+      .optional(),
     approver: label.optional(),
     via: label.max(64).optional(),
   }),
+  revoke: z.strictObject({ actionId }),
   cancel: z.strictObject({ actionId, reason: text.optional() }),
   resume: z.strictObject({ actionId }),
   execute: z.strictObject({
@@ -68,6 +78,7 @@ export const requestSchemas: { [Name in OperationName]: z.ZodObject & z.ZodType<
     tenant: label.optional(),
     resource: label.optional(),
     since: moment.optional(),
+    standing: z.boolean().optional(),
     cursor,
     limit: z.int().min(1).max(limits.pageSize).optional(),
   }),

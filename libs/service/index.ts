@@ -1,4 +1,7 @@
 export { Batcher } from './batcher.js'
+export { Claims } from './claims.js'
+export { Lease } from './lease.js'
+export type { JobCall, ReviseCall } from './service-calls.js'
 export { LedgerClient, type LedgerCall, type LedgerReply } from './ledger-client.js'
 export { LogReader } from './log-reader.js'
 export { Presenter } from './presenter.js'

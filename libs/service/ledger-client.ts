@@ -49,6 +49,11 @@ export class LedgerClient {
     return this.send({ brief: true, ...command }, deadline)
   }
 
+  /** The action as it stands, for a service's own use. */
+  async state(actionId: string, deadline: number): Promise<ActionState> {
+    return (await this.send({ type: 'tick', actionId }, deadline)).action
+  }
+
   /** Resolves once the read model shows everything that the stream's ledger has answered. */
   async sync(stream: string, deadline: number): Promise<void> {
     await this.call(stream, { type: 'sync' }, deadline)

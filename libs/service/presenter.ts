@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common'
 import { Vault } from '#keys'
-import type { ActionState, ApprovalState } from '#lifecycle'
-import type { Action, Approval, ClosedStatus, Ending, Json, Prepared } from '#protocol'
+import { deliveryDueAt, type ActionState, type ApprovalState } from '#lifecycle'
+import type { Action, Approval, ClosedStatus, Edit, Ending, Json, Prepared } from '#protocol'
 import type { LedgerReply } from './ledger-client.js'
 import { Runtime } from './runtime.js'
 
@@ -17,7 +17,7 @@ export class Presenter {
   action(state: ActionState): Action {
     const { actionId, status, createdAt, updatedAt, expiresAt, policy, approval } = state
     const { agent, tool, user, tenant, resource, inputHash, suppliedHash, recorded } = state.plan
-    const { by, code, reason } = this.ending(state)
+    const { by, code, reason, repeats, supersededBy } = this.ending(state)
     return {
       actionId,
       status,
@@ -34,7 +34,11 @@ export class Presenter {
       expiresAt,
       policy,
       approvalId: approval?.approvalId,
-      approval: approval && this.approval(actionId, approval),
+      approval: approval && this.approval(state, approval),
+      edits: this.edits(state),
+      standing: state.standing,
+      repeats,
+      supersededBy,
       by,
       code,
       reason,
@@ -69,23 +73,41 @@ export class Presenter {
     return plan.context === undefined ? undefined : (JSON.parse(this.vault.open(actionId, plan.context)) as Json)
   }
 
+  edits({ actionId, edits }: ActionState): Edit[] | undefined {
+    return edits?.map(({ by, at, previousHash, inputHash, changed }) => {
+      return { by, at, previousHash, inputHash, changed: JSON.parse(this.vault.open(actionId, changed)) as string[] }
+    })
+  }
+
   private ending({ actionId, ending }: ActionState): Ending {
+    if (!ending) return {}
+    const { by, code, repeats, supersededBy } = ending
     return {
-      by: ending?.by,
-      code: ending?.code,
-      reason: ending?.reason ?? this.vault.open(actionId, ending?.sealedReason),
+      by,
+      code,
+      reason: ending.reason ?? this.vault.open(repeats ?? actionId, ending.sealedReason),
+      repeats,
+      supersededBy,
     }
   }
 
-  private approval(actionId: string, { approvers, quorum, votes, delivery }: ApprovalState): Approval {
-    const status = delivery?.dueAt === undefined ? 'delivered' : delivery.failures > 0 ? 'failed' : 'pending'
+  private approval(state: ActionState, { approvers, quorum, votes, escalatesAt, standing }: ApprovalState): Approval {
     return {
       approvers,
       quorum,
-      votes: votes.map(({ decision, approver, via, relay, reason, at }) => {
-        return { decision, approver, via, relay, reason: this.vault.open(actionId, reason), at }
+      votes: votes.map(({ decision, approver, via, relay, reason, standing, at }) => {
+        return { decision, approver, via, relay, standing, reason: this.vault.open(state.actionId, reason), at }
       }),
-      delivery: delivery && { status, failures: delivery.failures, code: delivery.code },
+      escalatesAt: state.status === 'pending_approval' ? escalatesAt : undefined,
+      standing: standing && { maxMs: standing.maxMs, maxUses: standing.maxUses, upTo: standing.upTo },
+      deliveries: state.deliveries.flatMap((delivery) => {
+        const { via, person, address, kind, status, failures, code, sentAt } = delivery
+        const dueAt = deliveryDueAt(state, delivery)
+        // One that was overtaken before its time came was never more than a plan.
+        return status === 'pending' && dueAt === undefined
+          ? []
+          : { via, to: person ?? address, kind, status, failures, code, sentAt, dueAt }
+      }),
     }
   }
 }

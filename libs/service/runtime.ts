@@ -20,6 +20,8 @@ export interface Environment {
   config: Config
   keys: KeyFolder
   natsUrl: string
+  /** The gateway's own address, where this process runs it. */
+  gatewayUrl?: string
   log: Logger
   /** Called when the service finds that it must not go on. */
   halt: (error: unknown) => void
@@ -75,8 +77,13 @@ export class Runtime {
 
   readonly onFailure: OnFailure = (summary, cause) => this.log.warn({ frames: framesOf(cause) }, summary)
 
+  /** Where people reach the inbox. */
+  get publicUrl(): string | undefined {
+    return this.config.settings.publicUrl ?? this.environment.gatewayUrl
+  }
+
   viewerOf(sender: Principal): Viewer {
-    return sender.role === 'approver' ? { person: this.config.person(sender.name), ...sender } : sender
+    return sender.role === 'approver' ? { person: this.config.people.named(sender.name), ...sender } : sender
   }
 
   /** The checks that every call from outside passes, whichever way it came in. */

@@ -10,7 +10,7 @@ import {
   type Sender,
   type TokenClaims,
 } from '#protocol'
-import { ALL_LOGS, assignmentBucket, deadLetterStream, leaseBucket } from './streams.js'
+import { ALL_LOGS, assignmentBucket, claimBucket, deadLetterStream, leaseBucket } from './streams.js'
 
 const GATE = 'HOLDPOINT'
 const CLIENTS = 'HOLDPOINT_CLIENTS'
@@ -47,7 +47,7 @@ function permissionsOf(service: ServiceName): Permissions {
   const own: Record<ServiceName, string[]> = {
     gateway: publicCalls,
     policy: ['holdpoint.copies.*', ...deadLetterStream.subjects, `$KV.${assignmentBucket.name}.>`, '$JS.ACK.>'],
-    'approval-broker': [],
+    'approval-broker': ['holdpoint.votes.*', `$KV.${claimBucket.name}.>`, '$JS.ACK.>'],
     'capability-executor': [],
     'action-ledger': [
       ALL_LOGS,

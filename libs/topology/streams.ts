@@ -36,7 +36,7 @@ export function callRoute(operation: string): Route {
 
 export function serviceRoute(operation: string): Route {
   const consumer = consumerOf(operation, `holdpoint.service.*.calls.${operation}.>`)
-  return { stream: serviceCalls, consumer, once: operation === DELIVER_OPERATION }
+  return { stream: serviceCalls, consumer, once: operation === SEND_CODE_OPERATION }
 }
 
 /** The operation under which services call the ledger of one receipt stream. */
@@ -46,6 +46,24 @@ export function ledgerOperation(stream: string): string {
 
 /** The operation under which the ledger asks the broker to tell people. */
 export const DELIVER_OPERATION = 'deliver'
+/** The broker has policy judge an edited input. */
+export const REVISE_OPERATION = 'revise'
+/** The gateway has the broker mail a code for signing in. */
+export const SEND_CODE_OPERATION = 'send-code'
+
+/** Where one channel keeps people's answers until they have been counted. */
+export function answerRoute(channel: string): Route {
+  return {
+    stream: {
+      name: `HP_VOTES_${channel}`,
+      subjects: [`holdpoint.votes.${channel}`],
+      storage: 'file',
+      retention: 'workqueue',
+      maxBytes: 256 * MB,
+    },
+    consumer: { ...consumerOf(`votes-${channel}`), ack: { waitMs: 3000, maxPending: 256 } },
+  }
+}
 
 /** Each agent has its own stream, since within one a sender's `Nats-Msg-Id` can swallow another's message. */
 export function eventRoute(agent: string): Route {
@@ -98,5 +116,7 @@ export const deadLetterStream: Shelf = {
   dropOldest: true,
 }
 
-export const leaseBucket = { name: 'HP_LEASES', storage: 'memory', ttlMs: 3000 } satisfies BucketSpec
+export const LEASE_MS = 3000
+export const leaseBucket: BucketSpec = { name: 'HP_LEASES', storage: 'memory', ttlMs: LEASE_MS }
+export const claimBucket: BucketSpec = { name: 'HP_CLAIMS', storage: 'memory', ttlMs: LEASE_MS }
 export const assignmentBucket: BucketSpec = { name: 'HP_ASSIGNMENTS', storage: 'file' }

@@ -12,7 +12,7 @@ type Request = LedgerCall | { type: 'sync' }
 /** A service that is taken over cannot do another's part. */
 const commandsOf: Record<string, Request['type'][] | undefined> = {
   policy: ['plan'],
-  'approval-broker': ['vote', 'cancel'],
+  'approval-broker': ['vote', 'edit', 'revoke', 'cancel', 'delivery', 'tick'],
   'capability-executor': ['resume', 'use', 'start', 'report', 'settle'],
   gateway: ['read', 'sync'],
 }
@@ -34,7 +34,10 @@ export class CommandsController {
         data.generation = term.ledgerKey.generationOf(data.actionId, data.capability)
         if (data.generation === undefined) throw invalidCapability()
       }
-      return replyOf(term, data, await term.writer.submit(data, deadline))
+      const decided = await term.writer.submit(data, deadline)
+      // An agent that asks after its action need not wait for a timer to start a poll that is due.
+      if (data.type === 'resume' && decided.transition.action) term.dispatcher.note(decided.transition.action)
+      return replyOf(term, data, decided)
     })
   }
 }

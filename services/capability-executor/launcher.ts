@@ -69,6 +69,7 @@ export class Launcher {
       resource,
       input: valueOf(input),
       context: this.presenter.context(action),
+      edits: this.presenter.edits(action),
     }
   }
 

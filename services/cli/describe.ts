@@ -1,4 +1,4 @@
-import { clip, type Action, type Receipt } from '#protocol'
+import { clip, type Action, type Receipt, type Standing } from '#protocol'
 import { relative, table, visible } from './output.js'
 
 export function describePending(actions: Action[]): string {
@@ -26,6 +26,21 @@ export function describeList(actions: Action[]): string {
     relative(createdAt),
   ])
   return table([['ACTION', 'STATUS', 'TOOL', 'USER', 'AGENT', 'PLANNED'], ...rows])
+}
+
+function describeStanding({ by, uses, maxUses, upTo, expiresAt, revokedBy }: Standing): string {
+  const ceilings = Object.entries(upTo).map(([field, ceiling]) => `, ${field} up to ${ceiling}`)
+  return `by ${by}: ${uses} of ${maxUses} used${ceilings.join('')}, ${revokedBy ? `revoked by ${revokedBy}` : `ends ${relative(expiresAt)}`}`
+}
+
+export function describeStandings(actions: Action[]): string {
+  const rows = actions.map(({ actionId, tool, user, standing }) => [
+    actionId,
+    clip(tool, 40),
+    clip(user, 30),
+    describeStanding(standing!),
+  ])
+  return table([['GIVEN ON', 'TOOL', 'USER', 'STANDING APPROVAL'], ...rows])
 }
 
 export function describeReceipts(receipts: Receipt[]): string {
@@ -58,7 +73,13 @@ export function describeAction(action: Action & { receipts: Receipt[] }): string
       'Vote',
       `${decision} by ${approver} via ${via}${relay ? ` (${relay})` : ''}${because(reason)}`,
     ]),
-    ['Delivery', approval?.delivery && `${approval.delivery.status}${because(approval.delivery.code)}`],
+    ...(approval?.deliveries ?? []).map(({ kind, via, to, status, code, dueAt }) => [
+      'Delivery',
+      `${kind} by ${via}${to ? ` to ${to}` : ''}: ${status}${code ? ` (${code})` : ''}${dueAt && status !== 'sent' ? `, due ${relative(dueAt)}` : ''}`,
+    ]),
+    ...(action.edits ?? []).map(({ by, changed }) => ['Edit', `${by} changed ${changed.join(', ')}`]),
+    ['Approval', action.status === 'pending_approval' ? action.approvalId : undefined],
+    ['Standing', action.standing && describeStanding(action.standing)],
     ['Reference', action.reference],
     ['Recorded', action.recorded && JSON.stringify(action.recorded)],
     ['Planned', `${action.createdAt} (${relative(action.createdAt)})`],

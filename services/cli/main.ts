@@ -3,10 +3,12 @@ import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
 import { HoldpointError } from '#protocol'
 import { addActionCommands } from './commands/actions.js'
+import { addDoctorCommand } from './commands/doctor.js'
 import { addHostingCommands } from './commands/hosting.js'
 import { addPolicyCommands } from './commands/policy.js'
 import { addReceiptCommands } from './commands/receipts.js'
 import { addSetupCommands } from './commands/setup.js'
+import { addVoteCommands } from './commands/votes.js'
 import { printError } from './output.js'
 
 const { version } = createRequire(import.meta.url)('holdpoint/package.json') as { version: string }
@@ -24,8 +26,10 @@ const program = new Command('holdpoint')
 addSetupCommands(program)
 addHostingCommands(program)
 addActionCommands(program)
+addVoteCommands(program)
 addPolicyCommands(program)
 addReceiptCommands(program)
+addDoctorCommand(program)
 
 // A reader that has seen enough, such as `head`, is not a failure.
 process.stdout.on('error', (error: NodeJS.ErrnoException) =>

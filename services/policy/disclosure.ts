@@ -6,10 +6,15 @@ import type { ToolConfig } from '#rules'
 export function recordedFields({ record }: ToolConfig, input: HashedInput): Record<string, Json> | undefined {
   if (!record?.length) return undefined
   const value = valueOf(input)
-  const fields = record.map((path) => [path, path.split('.').reduce(child, value)] as const)
+  const fields = record.map((path) => [path, fieldAt(value, path)] as const)
   const recorded = Object.fromEntries(fields.filter(([, field]) => field !== undefined)) as Record<string, Json>
   if (Buffer.byteLength(JSON.stringify(recorded)) <= limits.recordedBytes) return recorded
   throw tooLarge(`input (the recorded fields ${record.join(', ')})`, limits.recordedBytes)
+}
+
+/** The value at a path such as `a.b`, if there is one. */
+export function fieldAt(input: unknown, path: string): unknown {
+  return path.split('.').reduce(child, input)
 }
 
 function child(parent: unknown, key: string): unknown {

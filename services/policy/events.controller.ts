@@ -5,6 +5,7 @@ import {
   DEFAULT_TIMEOUT_MS,
   EVENT_INBOX,
   HoldpointError,
+  isTransient,
   readEventSubject,
   type Principal,
   type WireAnswer,
@@ -62,7 +63,7 @@ export class EventsController implements OnApplicationBootstrap {
     } catch (error) {
       answer.id ??= idInRefused(delivery.data)
       answer.error = toWireError(error, this.runtime.log)
-      if (answer.error.code === 'unavailable' || answer.error.code === 'overloaded') return
+      if (isTransient(error)) return
       await this.deadLetter(sender.name, delivery, answer.error)
     }
     this.runtime.bus.publish(answerSubject(sender, EVENT_INBOX), JSON.stringify(answer))

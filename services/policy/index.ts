@@ -2,11 +2,13 @@ import { LedgerClient, Presenter, ReviewCopies, startService, type Environment, 
 import { CallsController } from './calls.controller.js'
 import { EventsController } from './events.controller.js'
 import { Planner } from './planner.js'
+import { RevisionsController } from './revisions.controller.js'
 import { StreamAssignments } from './stream-assignments.js'
+import { TermsWriter } from './terms.js'
 
 export function startPolicy(environment: Environment): Promise<Service> {
   return startService('policy', environment, {
-    controllers: [CallsController, EventsController],
-    providers: [Planner, StreamAssignments, LedgerClient, Presenter, ReviewCopies],
+    controllers: [CallsController, EventsController, RevisionsController],
+    providers: [Planner, TermsWriter, StreamAssignments, LedgerClient, Presenter, ReviewCopies],
   })
 }

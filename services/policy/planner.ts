@@ -14,6 +14,7 @@ import {
 import { LedgerClient, Presenter, ReviewCopies, Runtime } from '#service'
 import { recordedFields, summaryOf } from './disclosure.js'
 import { StreamAssignments } from './stream-assignments.js'
+import { amountsOf, TermsWriter } from './terms.js'
 
 interface Origin {
   callId: string
@@ -31,26 +32,30 @@ export class Planner {
     private readonly copies: ReviewCopies,
     private readonly ledger: LedgerClient,
     private readonly presenter: Presenter,
+    private readonly terms: TermsWriter,
   ) {}
 
   async check(sender: Principal, request: ActionRequest): Promise<AnswerOf<'check'>> {
-    const { policy, terms } = await this.assess(sender, request)
-    return { ...policy, ...terms }
+    const { policy, asking } = await this.assess(sender, request)
+    return { ...policy, approvers: asking?.approvers, quorum: asking && (asking.quorum ?? 1) }
   }
 
   async plan(sender: Principal, request: ActionRequest, { callId, deadline, byEvent }: Origin): Promise<Prepared> {
     const { vault } = this.presenter
     const { settings } = this.config
     const { name: agent, tokenId } = sender
-    const { tool, user, resource, expiresInMs, idempotencyKey } = request
+    const { tool, user, resource, expiresInMs, idempotencyKey, supersedeKey } = request
     const context =
       request.context === undefined ? undefined : hashInput(request.context, 'context', limits.contextBytes)
-    const { tenant, input, policy, terms } = await this.assess(sender, request)
+    const { tenant, input, policy, asking } = await this.assess(sender, request)
 
     // The id is a keyed hash of the idempotency key, or else of the call. So a repeat finds its action by id alone.
     const name =
       idempotencyKey === undefined ? vault.name('call', agent, callId) : vault.name('key', agent, idempotencyKey)
-    const actionId = actionIdOf(await this.assignments.streamOf(agent), name)
+    const stream = await this.assignments.streamOf(agent)
+    const actionId = actionIdOf(stream, name)
+    const facts = { stream, agent, tool, user, tenant, resource, input }
+    const terms = asking && this.terms.termsFor(asking, facts)
     const toolConfig = this.config.tool(tool)
     const { hash: inputHash, suppliedHash } = input
     // The rest is on the receipt anyway, but a plain hash would let the context be guessed.
@@ -61,6 +66,7 @@ export class Planner {
       tenant,
       resource,
       expiresInMs,
+      supersedeKey && vault.name('supersede', supersedeKey),
       context && vault.name('context', context.hash),
     ]
     const plan: Plan = {
@@ -76,6 +82,11 @@ export class Planner {
       requestHash: hash('sha256', JSON.stringify(bound)).slice(0, 24),
       recorded: recordedFields(toolConfig, input),
       context: vault.seal(actionId, context?.json),
+      repeatKey:
+        terms && settings.denialCooldownMs > 0
+          ? this.terms.keyFor(facts, 'repeat', tool, user, resource, suppliedHash ?? inputHash)
+          : undefined,
+      supersedeKey: supersedeKey && this.terms.keyFor(facts, 'supersede', supersedeKey),
     }
 
     // An allowed call needs a copy only if its caller may not have the input that is to run.
@@ -94,7 +105,9 @@ export class Planner {
         plan,
         ttlMs: Math.min(expiresInMs ?? Infinity, settings.actionTtlMs),
         policy,
-        terms: terms && { deliver: settings.onApprovalRequest && true, ...terms },
+        terms,
+        cooldownMs: settings.denialCooldownMs,
+        amounts: terms && amountsOf(terms, input),
         grant: { callId, ttlMs: settings.capabilityTtlMs },
       },
       deadline,
@@ -115,7 +128,7 @@ export class Planner {
     }
     const input = await normaliseInput(this.config, tool, request.input)
     const subject = { agent: sender.name, tool, user, tenant, resource, input: valueOf(input) }
-    const { policy, terms } = await judge(this.config, subject, this.runtime.onFailure)
-    return { policy, terms, tenant, input }
+    const { policy, asking } = await judge(this.config, subject, this.runtime.onFailure)
+    return { policy, asking, tenant, input }
   }
 }

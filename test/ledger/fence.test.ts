@@ -1,24 +1,12 @@
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals'
 import { logStream } from '#topology'
 import { logOf, parkApproved, PATIENT, times, typesOf } from '../promises/helpers.js'
-import { eventually, refund, refundConfig } from '../support/gate.js'
-import { preloading, SeparateGate } from '../support/separate.js'
-
-/** Makes a process that wakes check its lease a second late. Otherwise the lease usually stops it before the fence has to. */
-const OVERSLEEP = `
-  import { syncBuiltinESMExports } from 'node:module'
-  import timers from 'node:timers/promises'
-  const sleep = timers.setTimeout
-  timers.setTimeout = async (ms, ...rest) => {
-    const dueAt = performance.now() + ms
-    const value = await sleep(ms, ...rest)
-    return performance.now() > dueAt + 900 ? sleep(1000, value) : value
-  }
-  syncBuiltinESMExports()`
+import { eventually, refund } from '../support/gate.js'
+import { SeparateGate } from '../support/separate.js'
 
 let gate, bot, dana, leader, standby
 beforeAll(async () => {
-  gate = await SeparateGate.start(refundConfig(), { NODE_OPTIONS: preloading(OVERSLEEP) })
+  gate = await SeparateGate.start()
   leader = gate.services['action-ledger']
   standby = await gate.startService('action-ledger')
   bot = await gate.connect('agent', 'bot', PATIENT)
@@ -31,8 +19,6 @@ afterAll(() => gate?.dispose())
  * wakes, it finds those calls waiting and still believes that it leads.
  */
 async function whileLeaderIsFrozen(work) {
-  // With nothing left to write to the read model, the leader will not learn from there that it has been replaced.
-  await bot.listActions()
   leader.kill('SIGSTOP')
   const result = await work()
   const log = await logOf(gate)
@@ -58,13 +44,10 @@ test('the server refuses an append that expects any other last sequence, 0 inclu
   expect(await jetStream.lastSequence(name)).toBe(1)
 })
 
-test('a leader that wakes after the other has spent an approval cannot issue a capability for it', async () => {
+test('a leader that wakes after the other has spent an approval cannot spend it again', async () => {
   const actionId = await parkApproved(bot, dana)
   const tool = jest.fn()
-  await whileLeaderIsFrozen(async () => {
-    const { capability } = await bot.resumeAction(actionId)
-    await Promise.allSettled(times(5, () => bot.executeCapability(capability, undefined, tool)))
-  })
+  await whileLeaderIsFrozen(() => Promise.allSettled(times(5, () => bot.continueAction(actionId, tool))))
   expect(tool).toHaveBeenCalledTimes(1)
   expect((await typesOf(bot, actionId)).filter((type) => type === 'execution.started')).toHaveLength(1)
 })

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals'
 import { copyStream } from '#topology'
 import { APPROVED, logOf, park, PATIENT, times } from '../promises/helpers.js'
 import { configSource, eventually } from '../support/gate.js'
-import { preloading, SeparateGate } from '../support/separate.js'
+import { SeparateGate } from '../support/separate.js'
 
 const LEDGER = 'action-ledger'
 const MINUTE_MS = 60_000
@@ -34,7 +34,7 @@ async function skipAhead(ms) {
     static now() { return Real.now() + ${ms} }
   }`
   await gate.signal(gate.services[LEDGER], 'SIGTERM')
-  await gate.startService(LEDGER, { NODE_OPTIONS: preloading(clock) })
+  await gate.startService(LEDGER, { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(clock)}` })
 }
 
 /** The action's receipt of this type. Any command would apply a deadline itself, so this only reads the log. */

@@ -34,6 +34,7 @@ export function refundConfig(more = '', prelude = '') {
       deny('refund.issue'),
     ],
   },
+  denialCooldownMs: 0,
   ...{ ${more} },
 }`,
     prelude,

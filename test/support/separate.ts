@@ -20,11 +20,6 @@ export async function sql(url, text, parameters = []) {
   }
 }
 
-/** The `NODE_OPTIONS` that make a process run this module first. */
-export function preloading(source) {
-  return `--import=data:text/javascript,${encodeURIComponent(source)}`
-}
-
 /** The deployed form: each service in a `holdpoint serve` process of its own, on a real nats-server and PostgreSQL. */
 export class SeparateGate extends TestGate {
   postgres

@@ -26,26 +26,45 @@ export class CreateReadModel implements MigrationInterface {
         reason text,
         approval_id text,
         audience text[],
+        barred text[],
         created_at timestamptz NOT NULL,
         due_at timestamptz,
-        deliver_at timestamptz,
+        expires_at timestamptz,
+        decided_at timestamptz,
+        stands_until timestamptz,
         copy_batch bigint,
         state text NOT NULL,
         mac text NOT NULL
       );
 
+      CREATE TABLE holdpoint_entries (
+        id text COLLATE "C" PRIMARY KEY,
+        stream text COLLATE "C" NOT NULL,
+        state text NOT NULL,
+        mac text NOT NULL
+      );
+
+      CREATE TABLE holdpoint_jobs (
+        action_id text COLLATE "C",
+        lane text COLLATE "C",
+        stream text COLLATE "C" NOT NULL,
+        due_at timestamptz NOT NULL,
+        PRIMARY KEY (action_id, lane)
+      );
+      CREATE INDEX holdpoint_jobs_due ON holdpoint_jobs (stream, lane, due_at);
+
       -- Most actions have succeeded by the time they are written, so those are in as few indexes as can be.
       CREATE INDEX holdpoint_actions_by_time ON holdpoint_actions (created_at, id);
       CREATE INDEX holdpoint_actions_by_status ON holdpoint_actions (status, created_at, id) WHERE status <> 'succeeded';
       CREATE INDEX holdpoint_actions_due ON holdpoint_actions (stream, due_at) WHERE due_at IS NOT NULL;
-      CREATE INDEX holdpoint_actions_to_deliver ON holdpoint_actions (stream, deliver_at) WHERE deliver_at IS NOT NULL;
+      CREATE INDEX holdpoint_actions_standing ON holdpoint_actions (stands_until) WHERE stands_until IS NOT NULL;
       CREATE INDEX holdpoint_actions_by_copy ON holdpoint_actions (stream, copy_batch) WHERE copy_batch IS NOT NULL;
 
       CREATE VIEW open_approvals AS
         SELECT id AS action_id, approval_id, agent, tool, requester, tenant, resource, reason,
-               audience AS approvers, created_at AS requested_at, due_at AS expires_at
+               audience AS approvers, created_at AS requested_at, expires_at
         FROM holdpoint_actions
-        WHERE status = 'pending_approval' AND due_at > now();
+        WHERE status = 'pending_approval' AND expires_at > now();
 
       -- An action whose row is gone would look as if it had never run. So the stream's position goes with the row, and
       -- the ledger rebuilds. A position at the start of the log is the ledger's own reset, and vouches for no rows.
@@ -59,16 +78,19 @@ export class CreateReadModel implements MigrationInterface {
         END IF;
         RETURN NULL;
       END $$;
-      CREATE TRIGGER holdpoint_actions_deleted AFTER DELETE ON holdpoint_actions
-        REFERENCING OLD TABLE AS deleted EXECUTE FUNCTION holdpoint_forget_positions();
-      CREATE TRIGGER holdpoint_actions_truncated AFTER TRUNCATE ON holdpoint_actions
-        EXECUTE FUNCTION holdpoint_forget_positions();
     `)
+    for (const table of ['holdpoint_actions', 'holdpoint_entries']) {
+      await runner.query(`
+        CREATE TRIGGER ${table}_deleted AFTER DELETE ON ${table}
+          REFERENCING OLD TABLE AS deleted EXECUTE FUNCTION holdpoint_forget_positions();
+        CREATE TRIGGER ${table}_truncated AFTER TRUNCATE ON ${table} EXECUTE FUNCTION holdpoint_forget_positions();
+      `)
+    }
   }
 
   async down(runner: QueryRunner): Promise<void> {
     await runner.query(
-      'DROP VIEW open_approvals; DROP TABLE holdpoint_actions, holdpoint_positions; DROP FUNCTION holdpoint_forget_positions',
+      'DROP VIEW open_approvals; DROP TABLE holdpoint_actions, holdpoint_entries, holdpoint_jobs, holdpoint_positions; DROP FUNCTION holdpoint_forget_positions',
     )
   }
 }

@@ -1,13 +1,19 @@
-/** Even with nothing due, the read model is looked at this often, which notices one that was restored or dropped. */
-const LONGEST_SLEEP_MS = 5000
+import { HoldpointError } from '#protocol'
 
-/** Sleeps until the earliest time that it has been given. */
+/** Deadlines that fall close together share a query. */
+export const SLACK_MS = 20
+export const RETRY_MS = 1000
+
+/** Runs a round of work at the earliest time that it has been given, for as long as the term lasts. */
 export class Alarm {
   private atMs = Infinity
   private timer?: NodeJS.Timeout
   private wake?: () => void
 
-  constructor(private readonly signal: AbortSignal) {
+  constructor(
+    private readonly signal: AbortSignal,
+    private readonly longestSleepMs: number,
+  ) {
     signal.addEventListener('abort', () => this.ring())
   }
 
@@ -17,22 +23,32 @@ export class Alarm {
     if (this.wake) this.arm()
   }
 
-  /** Resolves with whether the term goes on. Times that are given from then on count for the next sleep. */
-  async sleep(): Promise<boolean> {
-    this.setFor(Date.now() + LONGEST_SLEEP_MS)
-    if (!this.signal.aborted) {
+  /** The ids that are due now. The alarm is set for the first that is not. */
+  takeDue(rows: { id: string; atMs: number }[]): string[] {
+    const now = Date.now()
+    for (const { atMs } of rows) if (atMs > now) this.setFor(atMs + SLACK_MS)
+    return rows.filter(({ atMs }) => atMs <= now).map(({ id }) => id)
+  }
+
+  /** The first round is at once. A time that is given during a round counts for the next. */
+  async repeat(round: () => Promise<void>): Promise<void> {
+    while (!this.signal.aborted) {
+      this.atMs = Infinity
+      await round().catch((error: unknown) => {
+        if (!(error instanceof HoldpointError)) throw error
+        this.setFor(Date.now() + RETRY_MS)
+      })
+      if (this.signal.aborted) return
       await new Promise<void>((resolve) => {
         this.wake = resolve
         this.arm()
       })
     }
-    this.atMs = Infinity
-    return !this.signal.aborted
   }
 
   private arm(): void {
     clearTimeout(this.timer)
-    this.timer = setTimeout(() => this.ring(), Math.min(this.atMs - Date.now(), LONGEST_SLEEP_MS))
+    this.timer = setTimeout(() => this.ring(), Math.min(this.atMs - Date.now(), this.longestSleepMs))
   }
 
   private ring(): void {

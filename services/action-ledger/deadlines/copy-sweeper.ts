@@ -23,8 +23,9 @@ export class CopySweeper {
   ) {}
 
   note(action: ActionState, before?: ActionState): void {
-    const batch = action.plan.copy?.[0]
-    if (before && needsCopy(before) && !needsCopy(action) && batch! < this.next) this.suspects.add(batch!)
+    const batch = before && needsCopy(before) ? before.plan.copy![0] : Infinity
+    // An edit, too, leaves a copy behind.
+    if (batch < this.next && !(needsCopy(action) && action.plan.copy![0] === batch)) this.suspects.add(batch)
   }
 
   async run(): Promise<void> {

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Injectable, type OnApplicationBootstrap, type OnApplicationShutdown } from '@nestjs/common'
 import { LedgerKey } from '#keys'
+import { KeyValue } from '#nats'
 import { HoldpointError } from '#protocol'
 import { Database } from '#read-model'
 import { Signer, TipChecker } from '#receipts'
-import { LogReader, Runtime } from '#service'
-import { ledgerOperation, serviceRoute } from '#topology'
-import { Lease } from './lease.js'
+import { Lease, LogReader, Runtime } from '#service'
+import { leaseBucket, ledgerOperation, serviceRoute } from '#topology'
 import { Term, type Equipment } from './term.js'
 
 export const COMMANDS = 'commands'
@@ -69,7 +69,8 @@ export class Leaders implements OnApplicationBootstrap, OnApplicationShutdown {
     for (let failures = 0; !signal.aborted;) {
       let pauseMs = STANDBY_POLL_MS
       try {
-        const lease = await Lease.take(jetStream, stream)
+        // The lease only picks who tries. Safety rests on the fence of each append.
+        const lease = await Lease.take(await KeyValue.open(jetStream, leaseBucket), stream)
         if (lease) await this.lead(stream, lease, () => ((failures = 0), onLed()))
         else onLed()
       } catch (error) {

@@ -8,7 +8,8 @@ import type { Signer, TipChecker } from '#receipts'
 import type { LedgerCall, LogReader, Runtime } from '#service'
 import { copyStream, logStream } from '#topology'
 import { CopySweeper } from '../deadlines/copy-sweeper.js'
-import { Timetable } from '../deadlines/timetable.js'
+import { Dispatcher } from '../deadlines/dispatcher.js'
+import { Lapses } from '../deadlines/lapses.js'
 import { ActionStore } from '../state/action-store.js'
 import { Projector } from '../state/projector.js'
 import { findStart, replay } from '../state/recovery.js'
@@ -39,6 +40,7 @@ const LAST_FLUSH_MS = 2000
 export class Term {
   projector!: Projector
   writer!: Writer
+  dispatcher!: Dispatcher
   readonly ledgerKey: LedgerKey
   private readonly controller = new AbortController()
   readonly signal: AbortSignal = this.controller.signal
@@ -69,13 +71,15 @@ export class Term {
 
     const onCommitted = (action: ActionState, before?: ActionState): void => {
       this.listeners.tell(action, before)
-      timetable.note(action)
+      lapses.note(action)
+      this.dispatcher.note(action)
       sweeper.note(action, before)
     }
     this.writer = new Writer(context, store, this.projector, onCommitted)
-    const timetable = new Timetable(context, this.projector, this.writer)
+    this.dispatcher = new Dispatcher(context, this.projector, this.writer)
+    const lapses = new Lapses(context, this.projector, this.writer)
     const sweeper = new CopySweeper(context, this.projector)
-    for (const task of [store.indexIds(), timetable.run(), sweeper.run()]) task.catch(context.end)
+    for (const task of [store.indexIds(), this.dispatcher.start(), lapses.run(), sweeper.run()]) task.catch(context.end)
   }
 
   /** Reads the action; with `waitMs`, not before it has been decided or the time is up. */

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { LRUCache } from 'lru-cache'
-import { actionIdOf } from '#protocol'
+import { actionIdOf, indexKeyOf } from '#protocol'
 import type { Position, StoredRow } from '#read-model'
 import { Batcher } from '#service'
 import type { TermContext } from '../leading/term.js'
-import { weightOf, type Entry } from './entry.js'
+import { idOf, weightOf, type Entry } from './entry.js'
 import { IdFilter } from './id-filter.js'
 import type { Projector } from './projector.js'
 import { discardReadModel } from './recovery.js'
@@ -67,15 +67,17 @@ export class ActionStore {
   /** Fills the filter from the read model. Until that is done, every unknown id is looked up. */
   async indexIds(): Promise<void> {
     const { stream, rows, signal } = this.context
-    let after = actionIdOf(stream, '')
-    while (!this.hasAllIds) {
-      const page = await this.projector
-        .checked(() => rows.ids(after, actionIdOf(stream, 'g'), IDS_PER_PAGE))
-        .catch(() => undefined)
-      if (!page) await sleep(RETRY_MS, undefined, { signal })
-      else if (page.ids === undefined) this.hasAllIds = true
-      else for (after of page.ids.split(' ')) this.ids.add(after)
+    for (const idFor of this.hasAllIds ? [] : [actionIdOf, indexKeyOf]) {
+      for (let after = idFor(stream, ''); ;) {
+        const page = await this.projector
+          .checked(() => rows.ids(after, idFor(stream, 'g'), IDS_PER_PAGE))
+          .catch(() => undefined)
+        if (!page) await sleep(RETRY_MS, undefined, { signal })
+        else if (page.ids === undefined) break
+        else for (after of page.ids.split(' ')) this.ids.add(after)
+      }
     }
+    this.hasAllIds = true
   }
 
   private async read(ids: string[]): Promise<(Entry | null)[]> {
@@ -91,6 +93,6 @@ export class ActionStore {
 
   private open({ id, state, mac }: StoredRow): Entry | undefined {
     const entry = this.context.ledgerKey.isGenuineRow(state, mac) ? (JSON.parse(state) as Entry) : undefined
-    return entry?.action.actionId === id ? entry : undefined
+    return entry && idOf(entry) === id ? entry : undefined
   }
 }

@@ -1,22 +1,16 @@
-import { evolve, type ActionState, type Recorded } from '#lifecycle'
+import type { ActionState, IndexEntry } from '#lifecycle'
 
-/** An action as the ledger keeps it. Entries are never changed, only replaced. */
-export interface Entry {
-  action: ActionState
-  /** The commits that hold its receipts. */
-  commits: number[]
-}
+/** An action, with the commits that hold its receipts, or an index entry. Entries are never changed, only replaced. */
+export type Entry =
+  | { action: ActionState; commits: number[]; index?: undefined }
+  | { action?: undefined; commits?: undefined; index: IndexEntry }
 
-export function nextEntry(before: Entry | null, action: ActionState, commit: number): Entry {
-  const commits = before?.commits ?? []
-  return { action, commits: commits.at(-1) === commit ? commits : [...commits, commit] }
-}
-
-export function replayInto(before: Entry | null, receipt: Recorded, commit: number): Entry {
-  return nextEntry(before, evolve(before?.action, receipt), commit)
+export function idOf({ action, index }: Entry): string {
+  return action ? action.actionId : index.key
 }
 
 /** Roughly its bytes as a row. */
 export function weightOf({ action }: Entry): number {
-  return 700 + 50 * action.receipts + (action.plan.context?.length ?? 0)
+  if (!action) return 500
+  return 700 + 50 * action.receipts + 400 * action.deliveries.length + (action.plan.context?.length ?? 0)
 }

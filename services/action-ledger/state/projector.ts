@@ -1,7 +1,7 @@
 import { HoldpointError, messageOf } from '#protocol'
 import { isMissingTable, type Position } from '#read-model'
 import type { TermContext } from '../leading/term.js'
-import { weightOf, type Entry } from './entry.js'
+import { idOf, weightOf, type Entry } from './entry.js'
 
 /** Waiting this long lets a quick action be written once, and not at each of its steps. */
 const LINGER_MS = 200
@@ -50,8 +50,8 @@ export class Projector {
 
   add(entries: Iterable<Entry>, tip: Position): void {
     for (const entry of entries) {
-      if (!this.backlog.has(entry.action.actionId)) this.backlogBytes += weightOf(entry)
-      this.backlog.set(entry.action.actionId, entry)
+      if (!this.backlog.has(idOf(entry))) this.backlogBytes += weightOf(entry)
+      this.backlog.set(idOf(entry), entry)
     }
     this.tip = tip
     this.schedule()
@@ -120,7 +120,7 @@ export class Projector {
     const { context } = this
     const rows = [...entries.values()].map((entry) => {
       const state = JSON.stringify(entry)
-      return { action: entry.action, state, mac: context.ledgerKey.signRow(state) }
+      return { id: idOf(entry), action: entry.action, state, mac: context.ledgerKey.signRow(state) }
     })
     for (let failures = 0; !context.signal.aborted; failures++) {
       try {

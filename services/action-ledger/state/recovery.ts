@@ -1,11 +1,12 @@
-import type { Recorded } from '#lifecycle'
+import { Draft, type Recorded } from '#lifecycle'
 import { HoldpointError } from '#protocol'
 import type { Position } from '#read-model'
 import { ChainVerifier, GENESIS, tipOf } from '#receipts'
 import type { TermContext } from '../leading/term.js'
 import type { ActionStore } from './action-store.js'
-import { replayInto, type Entry } from './entry.js'
+import type { Entry } from './entry.js'
 import { signPosition, type Projector } from './projector.js'
+import { Stage, Unloaded } from './stage.js'
 
 const EMPTY: Position = { commit: 0, ...GENESIS }
 const RECEIPTS_PER_STEP = 4000
@@ -86,10 +87,19 @@ async function evolveAll(
   store: ActionStore,
   step: { receipt: Recorded; commit: number }[],
 ): Promise<Map<string, Entry>> {
-  const ids = [...new Set(step.map(({ receipt }) => receipt.actionId))]
-  const loaded = await Promise.all(ids.map((actionId) => store.load(actionId)))
-  const entries = new Map(ids.map((actionId, index) => [actionId, loaded[index] ?? null]))
-  for (const { receipt, commit } of step)
-    entries.set(receipt.actionId, replayInto(entries.get(receipt.actionId)!, receipt, commit))
-  return entries as Map<string, Entry>
+  await Promise.all([...new Set(step.map(({ receipt }) => receipt.actionId))].map((actionId) => store.load(actionId)))
+  const stage = new Stage(store)
+  for (let next = 0; next < step.length;) {
+    const { receipt, commit } = step[next]!
+    try {
+      const draft = new Draft(stage)
+      draft.apply(receipt)
+      stage.absorb(draft, commit)
+      next++
+    } catch (error) {
+      if (!(error instanceof Unloaded)) throw error
+      await store.load(error.id)
+    }
+  }
+  return stage.changed
 }

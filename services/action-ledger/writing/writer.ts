@@ -4,8 +4,8 @@ import { CommitBuilder } from '#receipts'
 import { logStream } from '#topology'
 import type { TermContext } from '../leading/term.js'
 import type { ActionStore } from '../state/action-store.js'
-import { nextEntry, type Entry } from '../state/entry.js'
 import type { Projector } from '../state/projector.js'
+import { Stage, Unloaded } from '../state/stage.js'
 
 /** In UTF-16 units. Even at three bytes each, with one largest transition on top, a commit is under `max_payload`. */
 const MAX_COMMIT_LENGTH = 512 * 1024
@@ -26,9 +26,7 @@ interface Batch {
   commit: number
   now: string
   receipts: CommitBuilder
-  staged: Map<string, Entry>
-  /** The state before the batch, of each action that is staged. */
-  before: Map<string, ActionState | undefined>
+  stage: Stage
   answers: { job: Job; decided: Decided }[]
 }
 
@@ -81,7 +79,7 @@ export class Writer {
     const { tip } = this.projector
     const now = new Date().toISOString()
     const receipts = new CommitBuilder(this.context.stream, tip, now)
-    const batch: Batch = { commit: tip.commit + 1, now, receipts, staged: new Map(), before: new Map(), answers: [] }
+    const batch: Batch = { commit: tip.commit + 1, now, receipts, stage: new Stage(this.store), answers: [] }
     const clock = performance.now()
     let taken = 0
     while (taken < this.queue.length && receipts.length < MAX_COMMIT_LENGTH) {
@@ -94,37 +92,36 @@ export class Writer {
   }
 
   private decideJob(batch: Batch, job: Job): void {
-    const { actionId } = job.command
-    let entry = batch.staged.get(actionId) ?? this.store.peek(actionId)
-    if (entry === undefined) {
+    const { stage } = batch
+    let transition: Transition
+    try {
+      transition = decide(stage, job.command, batch.now)
+    } catch (error) {
+      if (!(error instanceof Unloaded)) throw error
       // It joins a later batch, so a slow database holds up only the commands that need it.
-      this.store.load(actionId).then(
+      this.store.load(error.id).then(
         () => this.enqueue(job),
-        (error: unknown) => job.reject(error),
+        (reason: unknown) => job.reject(reason),
       )
       return
     }
-    const transition = decide(entry?.action, job.command, batch.now)
-    if (transition.events.length > 0) {
-      for (const event of transition.events) batch.receipts.add(actionId, event)
-      if (!batch.staged.has(actionId)) batch.before.set(actionId, entry?.action)
-      batch.staged.set(actionId, (entry = nextEntry(entry, transition.action!, batch.commit)))
-    }
-    const decided = { transition, commits: entry?.commits }
-    // This only sends the executor off to ask the rules. Nobody outside hears it, and the command is decided again.
+    for (const receipt of transition.draft.receipts) batch.receipts.add(receipt.actionId, receipt)
+    stage.absorb(transition.draft, batch.commit)
+    const decided = { transition, commits: stage.find(job.command.actionId)?.commits }
+    // This only sends its service off to ask policy. Nobody outside hears it, and the command is decided again.
     if (transition.needsClearance) job.resolve(decided)
     else batch.answers.push({ job, decided })
   }
 
-  private async commit({ commit, receipts, staged, before, answers }: Batch): Promise<void> {
+  private async commit({ commit, receipts, stage: { changed, before }, answers }: Batch): Promise<void> {
     const { stream, runtime, signer, logReader } = this.context
-    if (staged.size === 0) {
+    if (changed.size === 0) {
       // A repeat or a refusal is only true if nobody else has written since.
       if (answers.length === 0 || (await logReader.lastCommit(stream)) === commit - 1) return
       throw new HoldpointError('unavailable', 'Another ledger has written to the log')
     }
     await runtime.jetStream.append(logStream(stream).subjects[0], receipts.seal(signer), commit - 1)
-    this.store.accept(staged, { commit, ...receipts.tip })
-    for (const [actionId, { action }] of staged) this.onCommitted(action, before.get(actionId))
+    this.store.accept(changed, { commit, ...receipts.tip })
+    for (const [actionId, earlier] of before) this.onCommitted(changed.get(actionId)!.action!, earlier)
   }
 }

@@ -1,20 +1,17 @@
 import { Argument, Option, type Command } from 'commander'
-import type { Session } from '#client'
 import {
   actionStatuses,
   clip,
   HoldpointError,
   limits,
-  readClaims,
   type Action,
   type ActionFilter,
   type DeadLetter,
-  type Decision,
   type Outcome,
   type Page,
 } from '#protocol'
 import { run, wholeNumber, type Context } from '../context.js'
-import { describeAction, describeList, describeOutcome, describePending } from '../describe.js'
+import { describeAction, describeList, describeOutcome, describePending, describeStandings } from '../describe.js'
 import { table } from '../output.js'
 
 type ListOptions = ActionFilter & { all?: true }
@@ -45,15 +42,16 @@ export function addActionCommands(program: Command): void {
     .addOption(new Option('--status <status>').choices(actionStatuses))
     .action(run((context, options: ListOptions) => list(context, options, describeList, 'There are no such actions.')))
   onAction('show', 'show an action, its input and its receipts').action(run(show))
-  for (const [name, decision] of [
-    ['approve', 'approved'],
-    ['deny', 'denied'],
-  ] as const) {
-    onAction(name, `${name} a pending action`)
-      .option('--as <approver>', 'who decides, unless HOLDPOINT_TOKEN is an approver’s')
-      .option('--reason <text>')
-      .action(run((context, actionId: string, options: VoteOptions) => vote(context, actionId, decision, options)))
-  }
+  const standing = program.command('standing').description('standing approvals')
+  standing
+    .command('list')
+    .description('list those that can still be used')
+    .action(run((context) => list(context, { standing: true, all: true }, describeStandings, 'There are none.')))
+  standing
+    .command('revoke')
+    .description('revoke the one that was given on an action')
+    .argument('<id>')
+    .action(run(revoke))
   onAction('cancel', 'cancel an action that has not started').option('--reason <text>').action(run(cancel))
   onAction('settle', 'record what became of an action whose outcome is unknown')
     .addArgument(new Argument('<outcome>').choices(['succeeded', 'failed']))
@@ -96,25 +94,10 @@ async function show(context: Context, actionId: string): Promise<void> {
   context.show({ ...action, receipts: items }, describeAction)
 }
 
-interface VoteOptions {
-  as?: string
-  reason?: string
-}
-
-/** Someone with the data folder could make any approver's token, so they may vote as a relay. The receipt names both. */
-async function vote(
-  context: Context,
-  actionId: string,
-  decision: Decision,
-  { as: approver, reason }: VoteOptions,
-): Promise<void> {
-  const claims = context.hasToken ? readClaims(process.env.HOLDPOINT_TOKEN!.trim()) : undefined
-  const isOwnToken = claims && claims.role !== 'relay' && (approver ?? claims.name) === claims.name
-  const send = (gate: Session): Promise<Action> => {
-    if (!isOwnToken && approver === undefined) throw new HoldpointError('usage', 'Say who decides, with --as NAME')
-    return gate.call('approval', { actionId, decision, reason, ...(!isOwnToken && { approver, via: 'cli' }) })
-  }
-  context.show(await context.withGate(send, 'relay'), describeOutcome)
+async function revoke(context: Context, actionId: string): Promise<void> {
+  context.show(await context.withGate((gate) => gate.call('revoke', { actionId })), (action) =>
+    describeStandings([action]),
+  )
 }
 
 async function cancel(context: Context, actionId: string, { reason }: { reason?: string }): Promise<void> {

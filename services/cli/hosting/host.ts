@@ -51,6 +51,7 @@ export class Host {
     for (const signal of ['SIGINT', 'SIGTERM'] as const) process.once(signal, () => this.finish())
     // A parent that started this process with an IPC channel takes it along when it goes.
     process.once('disconnect', () => this.finish())
+    if (process.connected === false) return
     start().catch(this.halt)
     const failure = await this.finished
     for (let stop; (stop = this.stops.pop());)

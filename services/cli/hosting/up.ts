@@ -1,22 +1,23 @@
 import type { Logger } from 'pino'
 import { findNatsServer, lockFolder, startNatsServer, startPostgres } from '#embedded'
 import { serviceNames } from '#keys'
+import type { Environment } from '#service'
 import type { Context } from '../context.js'
 import type { DataFolder } from '../data-folder.js'
 import { table } from '../output.js'
 import { createLog, Host, urlOf, type Address } from './host.js'
-import { connectDatabase, services } from './services.js'
+import { connectDatabase, services, type Hosted } from './services.js'
 
 export async function up(
   context: Context,
   { host: address, port, natsPort = port && port + 1 }: Address & { natsPort?: number },
 ): Promise<void> {
   const { folder, configFile } = context
-  const config = await context.loadConfig()
   const log = createLog(context.json)
   const host = new Host()
 
   await host.run(async () => {
+    const config = await context.loadConfig()
     const lock = await lockFolder(folder.path)
     host.onStop(() => lock.release())
     folder.announce(undefined)
@@ -35,14 +36,20 @@ export async function up(
 
     // NATS comes up just before the gateway, which answers its logins: an agent that is refused twice may give up.
     const natsUrl = process.env.NATS_URL || (await startNats(host, folder, natsPort, log))
-    const environment = { config, keys: folder.keys, natsUrl, log, halt: host.halt }
-    const running = []
-    for (const start of starts) running.push(await start(environment, () => Promise.resolve(database)))
-    // In the order that they started: the edge first, and the ledger, which the others wait on, last.
-    for (const service of running.toReversed()) host.onStop(() => service.stop())
+    const environment: Environment = { config, keys: folder.keys, natsUrl, log, halt: host.halt }
+    // They stop in the order that they start: the edge first, and the ledger, which the others wait on, last.
+    const running: Hosted[] = []
+    host.onStop(async () => {
+      for (const service of running) await service.stop()
+    })
+    for (const start of starts) {
+      const service = await start(environment, () => Promise.resolve(database))
+      running.push(service)
+      // The links in the first messages that go out need this.
+      if (service.listen) environment.gatewayUrl = urlOf({ host: address, port: await service.listen(address, port) })
+    }
 
-    const gateway = running.find((service) => service.listen)!
-    const url = urlOf({ host: address, port: await gateway.listen!(address, port) })
+    const url = environment.gatewayUrl!
     folder.announce({ pid: process.pid, url, natsUrl, configFile })
     host.onStop(() => folder.announce(undefined))
     const embeddedSql = process.env.DATABASE_URL ? [] : [['  SQL', `psql -h '${lock.socketFolder}' -U postgres`]]

@@ -8,6 +8,7 @@ const summaries: Record<OperationName, string> = {
   prepare: 'Plan an action',
   check: 'See what policy would decide, recording nothing',
   approval: 'Approve or deny an action',
+  revoke: 'Revoke the standing approval that was given on an action',
   cancel: 'Cancel an action that has not started',
   resume: 'Get a new capability, voiding the one before',
   execute: 'Consume a capability; on 200, run the tool now',

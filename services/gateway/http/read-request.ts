@@ -36,12 +36,12 @@ function readBody(body: Buffer | undefined): Fields {
 /** An empty parameter is no filter. */
 function readQuery(query: Fields): Fields {
   const given = Object.entries(query).filter(([, value]) => value !== '')
-  return Object.fromEntries(
-    given.map(([name, value]) => [
-      name,
-      NUMERIC_QUERY.has(name) && /^\d{1,15}$/.test(String(value)) ? Number(value) : value,
-    ]),
-  )
+  return Object.fromEntries(given.map(([name, value]) => [name, typed(name, value)]))
+}
+
+function typed(name: string, value: unknown): unknown {
+  if (name === 'standing' && (value === 'true' || value === 'false')) return value === 'true'
+  return NUMERIC_QUERY.has(name) && /^\d{1,15}$/.test(String(value)) ? Number(value) : value
 }
 
 function merge(data: Fields, field: string, value: unknown, source: string): void {

@@ -16,6 +16,7 @@ const errorStatuses: Partial<Record<ErrorCode, number>> = {
   key_mismatch: 500,
   format_unsupported: 500,
   unavailable: 503,
+  directory_failed: 503,
 }
 
 /** Every other code says that the action's state does not permit the request. */

@@ -1,13 +1,14 @@
 import { Controller } from '@nestjs/common'
 import { EventPattern } from '@nestjs/microservices'
 import { HoldpointError, type Principal, type VoteRequest } from '#protocol'
-import { LedgerClient, Presenter, type PublicCall } from '#service'
+import { LedgerClient, Presenter, Runtime, type PublicCall } from '#service'
 import { answerEach } from '#transport'
 import { BallotBox } from './ballot-box.js'
 
 @Controller()
 export class VotesController {
   constructor(
+    private readonly runtime: Runtime,
     private readonly ballotBox: BallotBox,
     private readonly ledger: LedgerClient,
     private readonly presenter: Presenter,
@@ -16,11 +17,35 @@ export class VotesController {
   @EventPattern('approval')
   vote(calls: PublicCall<'approval'>[]): void {
     answerEach(calls, async ({ id: callId, sender, data, deadline }) => {
-      const { actionId, approvalId, decision, reason } = data
+      const { actionId, approvalId, decision, reason, input, standing } = data
       const { approver, via, relay } = voterOf(sender, data)
       const { tokenId, tenant } = sender
-      const vote = { actionId, approvalId, decision, reason, approver, via, relay, tokenId, tenant, callId }
+      const vote = {
+        actionId,
+        approvalId,
+        decision,
+        reason,
+        input,
+        standing,
+        identity: { name: approver },
+        via,
+        relay,
+        tokenId,
+        tenant,
+        callId,
+      }
       return this.presenter.action(await this.ballotBox.cast(vote, deadline))
+    })
+  }
+
+  @EventPattern('revoke')
+  revoke(calls: PublicCall<'revoke'>[]): void {
+    answerEach(calls, async ({ sender, data: { actionId }, deadline }) => {
+      const { action } = await this.ledger.send(
+        { type: 'revoke', actionId, viewer: this.runtime.viewerOf(sender) },
+        deadline,
+      )
+      return this.presenter.action(action)
     })
   }
 

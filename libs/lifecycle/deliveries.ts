@@ -1,0 +1,102 @@
+import type { CommandOf, Ruling } from './commands.js'
+import type { EventData } from './events.js'
+import { isSamePerson, later, type ActionState, type Delivery, type Terms } from './state.js'
+
+const MAX_BACKOFF_MS = 3_600_000
+
+/** What a card shows of the action. When this changes, each card that follows the action is due again. */
+export function faceOf({ status, approval }: ActionState): string {
+  if (status === 'pending_approval') return `${approval!.approvalId} ${approval!.votes.length}`
+  return status === 'capability_issued' || status === 'executing' ? 'approved' : status
+}
+
+/** Whether the delivery's recipient still has something to decide. */
+export function isAsking({ status, approval }: ActionState, { approvalId, person }: Delivery): boolean {
+  if (status !== 'pending_approval' || approval!.approvalId !== approvalId) return false
+  return person === undefined || !approval!.votes.some(({ approver }) => isSamePerson(approver, person))
+}
+
+export function deliveryDueAt(action: ActionState, delivery: Delivery): string | undefined {
+  if (delivery.dueAt !== undefined && isAsking(action, delivery)) return delivery.dueAt
+  return delivery.follows && delivery.shown !== faceOf(action) ? (delivery.dueAt ?? action.updatedAt) : undefined
+}
+
+export function openDeliveries(approvalId: string, { notify = [] }: Terms, at: string): Delivery[] {
+  return notify.map(({ via, person, address, afterMs = 0, escalation }) => {
+    const kind = escalation ? 'escalation' : 'request'
+    return {
+      approvalId,
+      via,
+      person,
+      address,
+      kind,
+      status: 'pending',
+      failures: 0,
+      steps: 0,
+      dueAt: later(at, afterMs),
+    }
+  })
+}
+
+/** Each step of a delivery is recorded once, and whatever the action has become: a card that was posted must be closed. */
+export function recordDelivery(
+  action: ActionState,
+  { index, steps, report }: CommandOf<'delivery'>,
+  now: string,
+): Ruling {
+  const delivery = action.deliveries[index]
+  if (delivery?.steps !== steps) {
+    return { refusal: { code: 'outcome_conflict', message: 'This step of the delivery is already on record' } }
+  }
+  const { outcome, againMs, isFinal, ...rest } = report
+  const backoffMs =
+    outcome === 'failed' && !isFinal ? Math.min(1000 * 2 ** delivery.failures, MAX_BACKOFF_MS) : undefined
+  const waitMs = againMs ?? backoffMs
+  const data = {
+    delivery: index,
+    via: delivery.via,
+    dueAt: waitMs === undefined ? undefined : later(now, waitMs),
+    ...rest,
+  }
+  return { events: [{ type: `delivery.${outcome}`, data }] }
+}
+
+type Step = { type: `delivery.${'progressed' | 'sent' | 'failed'}`; at: string; data: EventData['delivery.sent'] }
+
+export function afterStep({ deliveries, approval }: ActionState, { type, at, data }: Step): Delivery[] {
+  const before = deliveries[data.delivery]!
+  const hasFailed = type === 'delivery.failed'
+  const after: Delivery = Object.assign({}, before, {
+    steps: before.steps + 1,
+    status: hasFailed ? 'failed' : type === 'delivery.sent' ? 'sent' : before.status,
+    failures: hasFailed ? before.failures + 1 : type === 'delivery.sent' ? 0 : before.failures,
+    code: type === 'delivery.progressed' ? before.code : data.code,
+    sentAt: before.sentAt ?? (type === 'delivery.sent' ? at : undefined),
+    dueAt: data.dueAt,
+    memo: data.memo ?? before.memo,
+    follows: hasFailed && data.dueAt === undefined ? undefined : (data.follows ?? before.follows),
+    shown: data.shown ?? before.shown,
+  })
+  const changed = deliveries.with(data.delivery, after)
+
+  // A reminder counts from when the request really went out, so downtime never brings both at once.
+  const { approvalId, via, person, address, kind } = before
+  const isFirstSending = kind === 'request' && before.sentAt === undefined && after.sentAt !== undefined
+  if (!isFirstSending || approval!.remindAfterMs === undefined || approval!.approvalId !== approvalId) return changed
+  const dueAt = later(at, approval!.remindAfterMs)
+  return [
+    ...changed,
+    {
+      approvalId,
+      via,
+      person,
+      address,
+      kind: 'reminder',
+      of: data.delivery,
+      status: 'pending',
+      failures: 0,
+      steps: 0,
+      dueAt,
+    },
+  ]
+}

@@ -1,0 +1,67 @@
+import { count, decidedAt, requestApproval } from './approval.js'
+import { grant, resume } from './capability.js'
+import type { CommandOf, Ruling } from './commands.js'
+import { lapse } from './deadlines.js'
+import type { Draft } from './draft.js'
+import { covers } from './standing.js'
+import { isOpen, later, type ActionState } from './state.js'
+
+/** Records a new action, and what it does to earlier ones and they to it. */
+export function plan(draft: Draft, command: CommandOf<'plan'>, now: string): ActionState {
+  const { actionId, plan, ttlMs, policy, terms, cooldownMs = 0 } = command
+  const denied = terms && draft.actionAt(plan.repeatKey)
+  const isCoolingDown = denied !== undefined && now < later(decidedAt(denied)!, cooldownMs)
+  const grantor = draft.actionAt(terms?.standing?.key)
+  const isCovered = grantor !== undefined && covers(grantor, command.amounts ?? {}, now)
+  // A request that goes nowhere supersedes nothing.
+  const isRefused = policy.effect === 'deny' || (isCoolingDown && !isCovered)
+  const earlier = isRefused ? undefined : draft.actionAt(plan.supersedeKey)
+
+  const data = { expiresAt: later(now, ttlMs), ...plan }
+  if (isRefused) data.supersedeKey = undefined
+  draft.record(actionId, now, { type: 'action.planned', data })
+  let action = draft.record(actionId, now, { type: 'policy.decision', data: policy })
+  if (earlier) supersede(draft, earlier, actionId, now)
+  if (!terms) return action
+
+  if (isRefused) {
+    const { by, sealedReason: reason } = denied!.ending!
+    return draft.record(actionId, now, {
+      type: 'approval.repeated',
+      data: { repeats: denied!.actionId, by: by!, reason },
+    })
+  }
+  action = draft.record(
+    actionId,
+    now,
+    requestApproval(actionId, 1, isCovered ? { approvers: terms.approvers, quorum: 1 } : terms),
+  )
+  if (!isCovered) return action
+  const ballot = {
+    decision: 'approved',
+    approver: grantor.standing!.by,
+    via: 'standing',
+    standing: grantor.actionId,
+    callId: '',
+  } as const
+  draft.record(grantor.actionId, now, { type: 'standing.used', data: { by: actionId } })
+  return draft.record(actionId, now, count(action, ballot)[0]!)
+}
+
+function supersede(draft: Draft, earlier: ActionState, by: string, now: string): void {
+  const lapsed = lapse(earlier, now)
+  const current = lapsed ? draft.record(earlier.actionId, now, lapsed) : earlier
+  if (isOpen(current)) draft.record(earlier.actionId, now, { type: 'action.superseded', data: { by } })
+}
+
+/** The first request and each repeat of it hear where the action stands. A repeat does not rotate the capability. */
+export function answerPlan(action: ActionState, command: CommandOf<'plan'>, now: string): Ruling {
+  if (action.plan.requestHash !== command.plan.requestHash) {
+    const message = 'This idempotency key or call id was already used for a different request'
+    return { refusal: { code: 'idempotency_conflict', message } }
+  }
+  // A delayed copy of the call that planned it must not be handed a capability that a later call asked for.
+  const { callId } = command.grant
+  if (action.grants.includes(callId) && !command.plan.byEvent) return resume(action, command.grant, now)
+  return grant(action, command.grant, now)
+}

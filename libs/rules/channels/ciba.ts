@@ -1,0 +1,5 @@
+export interface CibaConfig {
+  issuer: string
+  clientId: string
+  clientSecret: string
+}

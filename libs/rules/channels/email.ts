@@ -1,0 +1,5 @@
+export interface EmailConfig {
+  /** `smtp://…` or `smtps://…`. */
+  url: string
+  from: string
+}
