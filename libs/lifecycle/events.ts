@@ -44,7 +44,7 @@ export interface EventData {
   'standing.granted': Omit<Standing, 'uses' | 'revokedBy'>
   /** `by` is the action that it let through. */
   'standing.used': { by: string }
-  'standing.revoked': Statement
+  'standing.revoked': Omit<Statement, 'reason'>
   /** A vote that leaves the approval short of its quorum. */
   'approval.voted': Ballot & { approvalId: string }
   'approval.resolved': Ballot & { approvalId: string }

@@ -3,7 +3,7 @@ import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
 import { HoldpointError } from '#protocol'
 import { addActionCommands } from './commands/actions.js'
-import { addDoctorCommand } from './commands/doctor.js'
+import { addDoctorCommands } from './commands/doctor.js'
 import { addHostingCommands } from './commands/hosting.js'
 import { addPolicyCommands } from './commands/policy.js'
 import { addReceiptCommands } from './commands/receipts.js'
@@ -29,7 +29,7 @@ addActionCommands(program)
 addVoteCommands(program)
 addPolicyCommands(program)
 addReceiptCommands(program)
-addDoctorCommand(program)
+addDoctorCommands(program)
 
 // A reader that has seen enough, such as `head`, is not a failure.
 process.stdout.on('error', (error: NodeJS.ErrnoException) =>

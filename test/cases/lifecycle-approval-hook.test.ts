@@ -21,7 +21,7 @@ afterAll(() => gate?.dispose())
 const delivery = (actionId, status) =>
   eventually(async () => {
     const action = await bot.getAction(actionId)
-    return action.approval.delivery.status === status && action
+    return action.approval.deliveries[0].status === status && action
   })
 const waiting = refund(200, { waitMs: 60_000 })
 
@@ -50,7 +50,7 @@ test.each([
   const actionId = await park(bot)
   expect(await delivery(actionId, 'failed')).toMatchObject({
     status: 'pending_approval',
-    approval: { votes: [], delivery: { code } },
+    approval: { votes: [], deliveries: [{ code }] },
   })
   await bot.cancelAction(actionId)
 })
@@ -63,14 +63,15 @@ test('a hook that fails decides nothing, and is tried again until it works, unle
   const actionId = await park(bot)
   expect(await delivery(actionId, 'failed')).toMatchObject({
     status: 'pending_approval',
-    approval: { delivery: { code: 'hook_failed' } },
+    approval: { deliveries: [{ code: 'hook_failed' }] },
   })
   const callsForCancelled = notes(gate, cancelled).length
 
   turn(gate, {})
-  const { status, approval } = await delivery(actionId, 'delivered')
+  const { status } = await delivery(actionId, 'sent')
   expect(status).toBe('pending_approval')
-  expect(notes(gate, actionId)).toHaveLength(approval.delivery.failures + 1)
+  const failures = (await typesOf(bot, actionId)).filter((type) => type === 'delivery.failed')
+  expect(notes(gate, actionId)).toHaveLength(failures.length + 1)
   expect(notes(gate, cancelled)).toHaveLength(callsForCancelled)
 })
 
@@ -84,7 +85,7 @@ test('an answer that arrives while the hook is still running counts', async () =
 
 test('a restart repeats the deliveries that were cut off or had failed, and no other', async () => {
   const delivered = await park(bot)
-  await delivery(delivered, 'delivered')
+  await delivery(delivered, 'sent')
   turn(gate, { hangs: true })
   const cutOff = await park(bot)
   await eventually(() => notes(gate, cutOff).length > 0)
@@ -98,5 +99,5 @@ test('a restart repeats the deliveries that were cut off or had failed, and no o
   for (const actionId of [cutOff, failed]) expect((await bot.waitForDecision(actionId)).status).toBe('approved')
   expect(await statusOf(bot, delivered)).toBe('pending_approval')
   expect(notes(gate, delivered)).toHaveLength(1)
-  expect((await typesOf(bot, delivered)).at(-1)).toBe('approval.delivered')
+  expect((await typesOf(bot, delivered)).at(-1)).toBe('delivery.sent')
 })

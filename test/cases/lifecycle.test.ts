@@ -39,7 +39,7 @@ afterAll(() => gate?.dispose())
 
 const call = (tool, input = {}) => ({ tool, input, user: 'sam' })
 const echo = ({ input }) => input
-const carded = (actionId) => eventually(async () => (await typesOf(bot, actionId)).includes('approval.delivered'))
+const carded = (actionId) => eventually(async () => (await typesOf(bot, actionId)).includes('delivery.sent'))
 
 test('of two refunds asked in one turn, the approved one runs once and the denied one never', async () => {
   const issue = jest.fn()

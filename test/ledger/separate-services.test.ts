@@ -31,7 +31,7 @@ async function roundTrip([agent, approver]) {
   const { capability } = await agent.resumeAction(actionId)
   await agent.executeCapability(capability, undefined, tool)
   expect(tool.mock.calls).toMatchObject([[{ input: refund(200).input }]])
-  expect((await typesOf(agent, actionId)).filter((type) => !type.startsWith('approval.deliver'))).toEqual(
+  expect((await typesOf(agent, actionId)).filter((type) => !type.startsWith('delivery.'))).toEqual(
     EIGHT_RECEIPTS,
   )
 }
@@ -101,8 +101,7 @@ test('with two brokers, a slow delivery is made by one of them', async () => {
   await gate.startService('approval-broker')
   const ids = []
   for (let count = 0; count < 6; count++) ids.push(await park(bot, refund(200, { resource: 'slow' })))
-  for (const actionId of ids)
-    await eventually(async () => (await typesOf(bot, actionId)).includes('approval.delivered'))
+  for (const actionId of ids) await eventually(async () => (await typesOf(bot, actionId)).includes('delivery.sent'))
   expect(ids.map((actionId) => notes(gate, actionId).length)).toEqual(ids.map(() => 1))
 })
 

@@ -57,7 +57,7 @@ async function useEveryPath(url, tokens) {
   const refused = (call, code) => expect(call).rejects.toMatchObject({ code })
 
   const actionId = await park(bot, request('pay'))
-  await eventually(async () => (await dana.getAction(actionId)).approval.delivery.status === 'failed')
+  await eventually(async () => (await dana.getAction(actionId)).approval.deliveries[0].status === 'failed')
   await dana.resolveActionApproval(actionId, { decision: 'approved', reason: secrets.approval })
   const { capability } = await bot.resumeAction(actionId)
   secrets[`capability ${url}`] = capability.split('.').at(-1)

@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals'
-import { deliveryDueAt, maySee } from '#lifecycle'
+import { jobsOf, maySee } from '#lifecycle'
 import { commands, given, people } from './story.js'
 
 const { plan, vote, cancel, use } = commands
@@ -102,25 +102,90 @@ describe('votes', () => {
 })
 
 describe('deliveries', () => {
-  const delivered = (story, failures, code?) =>
-    story.when({ type: 'delivered', approvalId: story.action.approval.approvalId, failures, code })
-  const waitMs = (story) => Date.parse(deliveryDueAt(story.action)) - story.nowMs
+  const notify = [
+    { via: 'email', person: 'dana' },
+    { via: 'slack', address: '#money' },
+  ]
+  const step = (story, index, report, steps = story.action.deliveries[index].steps) =>
+    story.when({ type: 'delivery', index, steps, report })
+  const waitsMs = (story) =>
+    Object.fromEntries(jobsOf(story.action).map(({ index, dueAt }) => [index, Date.parse(dueAt) - story.nowMs]))
 
-  test('a failure decides nothing, and is retried later each time', () => {
-    const story = given(ask({ deliver: true }))
-    const waits = [0, 1, 2].map((failures) => (delivered(story, failures, 'hook_failed'), waitMs(story)))
-    expect(waits).toEqual([1000, 2000, 4000])
+  test('a failure decides nothing, and is retried later each time, unless it is final', () => {
+    const story = given(ask({ notify }))
+    const failing = (more = {}) => (step(story, 0, { outcome: 'failed', code: 'down', ...more }), waitsMs(story)[0])
+    expect([failing(), failing(), failing(), failing({ isFinal: true })]).toEqual([1000, 2000, 4000, undefined])
     expect(story.action.status).toBe('pending_approval')
   })
 
-  test('a report that comes twice counts once', () => {
-    const story = given(ask({ deliver: true }))
-    delivered(story, 0, 'hook_failed')
-    expect(delivered(story, 0, 'hook_failed').types).toEqual([])
+  test('a step that is reported twice counts once', () => {
+    const story = given(ask({ notify }))
+    step(story, 0, { outcome: 'failed', code: 'down' })
+    expect(step(story, 0, { outcome: 'failed', code: 'down' }, 0).types).toEqual([])
   })
 
-  test('they stop when the action is cancelled', () => {
-    expect(deliveryDueAt(given(ask({ deliver: true }), cancel()).action)).toBeUndefined()
+  test('they stop for whoever has voted, and for all when the action ends', () => {
+    const story = given(ask({ notify, quorum: 2 }), vote('dana'))
+    expect(waitsMs(story)).toEqual({ 1: 0 })
+    story.when(cancel())
+    expect(waitsMs(story)).toEqual({})
+  })
+
+  test('a card that was posted as the answer came is brought up to date, and then left alone', () => {
+    const story = given(ask({ notify }), vote('omar'))
+    step(story, 1, { outcome: 'sent', follows: true, shown: 'pending' })
+    expect(waitsMs(story)).toEqual({ 1: 0 })
+    step(story, 1, { outcome: 'sent', shown: 'approved' })
+    expect(waitsMs(story)).toEqual({})
+  })
+
+  test('a reminder counts from when the request went out, and there is only one', () => {
+    const story = given(ask({ notify: [notify[0]], remindAfterMs: 60_000 })).after(30)
+    step(story, 0, { outcome: 'sent' })
+    expect(waitsMs(story)).toEqual({ 1: 60_000 })
+    step(story.after(1), 1, { outcome: 'sent' })
+    expect(waitsMs(story)).toEqual({})
+  })
+})
+
+test('those whom an approval escalates to may decide only once it has', () => {
+  const story = given(ask({ approvers: ['finance'], escalate: { afterMs: 600_000, approvers: ['legal'] } }))
+  expect(story.after(9).when(vote('lee')).code).toBe('forbidden')
+  expect(story.after(1).when(vote('lee')).types).toEqual(['approval.escalated', 'approval.resolved'])
+})
+
+describe('between actions', () => {
+  const next = (story, number, command) => {
+    const actionId = `act_main_${String(number).padStart(24, '0')}`
+    story.when({ ...command, actionId })
+    return story.states.get(actionId).status
+  }
+
+  test('a denial answers identical requests until its cool-down ends, and repeats do not prolong that', () => {
+    const request = { ...ask({}, { repeatKey: 'key_same' }), cooldownMs: 600_000 }
+    const story = given(request, vote('dana', 'denied'))
+    expect([next(story.after(9), 1, request), next(story.after(1), 2, request)]).toEqual(['denied', 'pending_approval'])
+  })
+
+  test('a standing approval ends with its time, and never covers a negative or missing amount', () => {
+    const standing = { key: 'key_kind', maxMs: 600_000, maxUses: 9, upTo: ['amount'] }
+    const request = (amount) => ({ ...ask({ standing }), amounts: { amount } })
+    const story = given(
+      request(1),
+      vote('dana', 'approved', { standing: { forMs: 600_000, maxUses: 9, upTo: { amount: 50 } } }),
+    )
+    const statuses = [50, -1, undefined].map((amount, index) => next(story, index, request(amount)))
+    expect([...statuses, next(story.after(10), 9, request(1))]).toEqual([
+      'capability_issued',
+      ...Array(3).fill('pending_approval'),
+    ])
+  })
+
+  test('an action that has started is not superseded', () => {
+    const request = plan('allow', { supersedeKey: 'key_env' })
+    const story = given(request, use('a'))
+    next(story, 1, request)
+    expect(story.action.status).toBe('executing')
   })
 })
 

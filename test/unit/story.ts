@@ -6,10 +6,10 @@ export const MINUTE = 60_000
 
 export const bot = { role: 'agent', name: 'bot' }
 export const people = {
-  dana: { name: 'dana', email: 'dana@example.com', groups: ['finance'] },
-  omar: { name: 'omar', groups: ['finance'] },
-  lee: { name: 'lee', groups: ['legal'] },
-  kim: { name: 'kim', groups: ['finance'], tenants: ['acme'] },
+  dana: { name: 'dana', aliases: ['dana@example.com'], isListed: true, groups: ['finance'] },
+  omar: { name: 'omar', isListed: true, groups: ['finance'] },
+  lee: { name: 'lee', isListed: true, groups: ['legal'] },
+  kim: { name: 'kim', isListed: true, groups: ['finance'], tenants: ['acme'] },
   sam: { name: 'sam' },
 }
 
@@ -50,17 +50,21 @@ export const commands = {
 
 /** One action's history, driven through the pure lifecycle. */
 export class Story {
-  action
+  states = new Map()
   receipts = []
   nowMs = START
 
+  get action() {
+    return this.states.get(ID)
+  }
+
   when(command) {
-    const at = new Date(this.nowMs).toISOString()
-    const transition = decide(this.action, { actionId: ID, ...command }, at)
-    if (transition.events.length > 0) this.action = transition.action
-    this.receipts.push(...transition.events.map((event) => ({ actionId: ID, at, ...event })))
-    const { events, refusal, generation } = transition
-    return { types: events.map(({ type }) => type), code: refusal?.code, generation, transition }
+    const world = { action: (id) => this.states.get(id), entry: (key) => this.states.get(key) }
+    const { draft, ...transition } = decide(world, { actionId: ID, ...command }, new Date(this.nowMs).toISOString())
+    for (const [id, state] of [...draft.actions, ...draft.entries]) this.states.set(id, state)
+    this.receipts.push(...draft.receipts)
+    const { refusal, generation } = transition
+    return { types: draft.receipts.map(({ type }) => type), code: refusal?.code, generation, transition }
   }
 
   after(minutes) {

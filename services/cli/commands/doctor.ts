@@ -2,7 +2,7 @@ import type { Command } from 'commander'
 import { run, type Context } from '../context.js'
 import { table } from '../output.js'
 
-export function addDoctorCommand(program: Command): void {
+export function addDoctorCommands(program: Command): void {
   program.command('doctor').description('check each configured channel, without sending anything').action(run(doctor))
 }
 
