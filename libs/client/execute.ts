@@ -1,4 +1,14 @@
-import { clip, limits, messageOf, type ExecuteRequest, type Execution, type Outcome, type RequestOf } from '#protocol'
+import {
+  clip,
+  HoldpointError,
+  limits,
+  messageOf,
+  type ExecuteRequest,
+  type Execution,
+  type Outcome,
+  type RequestOf,
+} from '#protocol'
+import { hostedResult } from './hosted.js'
 import type { Session } from './session.js'
 
 /** What a tool is handed when it may run. */
@@ -24,7 +34,14 @@ export async function execute<Input, Result>(
 ): Promise<Result> {
   assertExecutor(executor)
   const attemptId = crypto.randomUUID()
-  const execution = (await session.call('execute', { attemptId, ...request })) as Execution<Input>
+  let execution: Execution<Input>
+  try {
+    execution = (await session.call('execute', { attemptId, ...request })) as Execution<Input>
+  } catch (error) {
+    if (!(error instanceof HoldpointError) || error.code !== 'hosted') throw error
+    // Moving a tool into the gate then takes no change to its callers.
+    return (await hostedResult(session, error.actionId!)) as Result
+  }
   let status: Outcome = 'failed'
   let reference: string | undefined
   const setReference = (text: string): void => void (reference = clip(String(text).toWellFormed(), limits.textLength))

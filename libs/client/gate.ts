@@ -1,12 +1,12 @@
 import {
   HoldpointError,
   InputChangedError,
-  limits,
   whyNotReady,
   type Action,
   type ActionFilter,
   type ActionRequest,
   type AnswerOf,
+  type Json,
   type Outcome,
   type Page,
   type Prepared,
@@ -15,19 +15,25 @@ import {
   type VoteRequest,
 } from '#protocol'
 import type { AsJson, Received, Supplied, Untyped } from '#rules'
+import { delegated, delegateOf, type Delegate, type DelegatePolicy } from './delegation.js'
 import { assertExecutor, execute, type Executor, type Running } from './execute.js'
+import { handler, type Handler, type HandlerOptions } from './handler.js'
+import { hostedResult } from './hosted.js'
 import type { Session } from './session.js'
+import type { PlainTools } from './tools.js'
+import { serve, type ServeOptions, type Worker } from './worker.js'
 
 type ToolName<Schemas> = (keyof Schemas & string) | (string & {})
 
-export type GuardOptions = Omit<ActionRequest, 'tool' | 'input'>
-type PlainTool = (input: Untyped, execution: Running<Untyped>) => unknown
+export type GuardOptions = Omit<ActionRequest, 'tool' | 'input' | 'delegation'>
 
 /** Only these are taken from a call: a framework may pass its own second argument, and that must not become a request. */
 const CALL_OPTIONS = [
   'user',
   'tenant',
   'resource',
+  'connection',
+  'scopes',
   'expiresInMs',
   'idempotencyKey',
   'supersedeKey',
@@ -36,7 +42,7 @@ const CALL_OPTIONS = [
 ] as const
 
 /** Each tool takes its input as before, and then any options for that one call. */
-export type Guarded<Tools extends Record<string, PlainTool>> = {
+export type Guarded<Tools extends PlainTools> = {
   [Name in keyof Tools]: (
     ...call: Parameters<Tools[Name]> extends []
       ? [input?: object, options?: Partial<GuardOptions>]
@@ -46,7 +52,10 @@ export type Guarded<Tools extends Record<string, PlainTool>> = {
 
 /** A connection to the gate, for any role. It holds nothing about any action. */
 export class Gate<Schemas = unknown> {
-  constructor(private readonly session: Session) {}
+  constructor(
+    private readonly session: Session,
+    private readonly delegates: Delegate[] = [],
+  ) {}
 
   /** Plans the action and, if it may, runs it. Otherwise it throws, and nothing has run. */
   async run<Tool extends ToolName<Schemas>, Given, Result>(
@@ -54,19 +63,46 @@ export class Gate<Schemas = unknown> {
     executor: Executor<Received<Schemas, Tool, Given>, Result>,
   ): Promise<Result> {
     assertExecutor(executor)
-    const prepared = await this.session.call('prepare', request)
+    const prepared = await this.prepareAction(request as never)
     const { actionId } = prepared
-    if (prepared.status === 'pending_approval' && request.waitMs) {
+    if (prepared.status === 'pending_approval') {
+      if (!request.waitMs) throw whyNotReady(prepared)
       await this.waitForDecision(actionId, { timeoutMs: request.waitMs })
-    } else if (prepared.status !== 'ready') throw whyNotReady(prepared)
+    } else if (prepared.status !== 'ready' && !prepared.hosted) throw whyNotReady(prepared)
     return execute(this.session, { actionId, input: request.input }, executor)
   }
 
+  /** `run`, for a tool that the gate hosts. It gives the tool's result. */
+  runHosted<Tool extends ToolName<Schemas>>(
+    request: ActionRequest<Tool, Supplied<Schemas, Tool, unknown>>,
+  ): Promise<Json> {
+    return this.run(request, (): Json => {
+      throw new HoldpointError('usage', `${request.tool} is not a hosted tool, so it needs a function to run it`)
+    })
+  }
+
+  /** Waits for a hosted action to end, approval and all, and gives its result. Otherwise it throws, as `run` would. */
+  waitForResult(actionId: string, { timeoutMs }: { timeoutMs?: number } = {}): Promise<Json> {
+    return hostedResult(this.session, actionId, timeoutMs)
+  }
+
+  /** Receives the agent's callback, and continues each action that has been approved. */
+  handler(tools: PlainTools, options: HandlerOptions = {}): Handler {
+    return handler(this.session, tools, options)
+  }
+
+  /** Continues the agent's approved actions for as long as it runs, sharing them with any other workers. */
+  serve(tools: PlainTools, options: ServeOptions = {}): Worker {
+    return serve(this.session, tools, options)
+  }
+
+  /** The same connection for a sub-agent, whose requests must pass its own policy as well. */
+  delegate(name: string, { policy }: { policy?: DelegatePolicy<Schemas> } = {}): Gate<Schemas> {
+    return new Gate(this.session, [...this.delegates, delegateOf(name, policy)])
+  }
+
   /** Puts plain functions behind the gate, each under its key's name. */
-  guard<Tools extends Record<string, PlainTool>>(
-    tools: Tools,
-    shared: Omit<GuardOptions, 'idempotencyKey'>,
-  ): Guarded<Tools> {
+  guard<Tools extends PlainTools>(tools: Tools, shared: Omit<GuardOptions, 'idempotencyKey'>): Guarded<Tools> {
     for (const call of Object.values(tools)) assertExecutor(call)
     const guarded = Object.entries(tools).map(([tool, call]) => [
       tool,
@@ -86,17 +122,17 @@ export class Gate<Schemas = unknown> {
     return Object.fromEntries(guarded) as Guarded<Tools>
   }
 
-  prepareAction<Tool extends ToolName<Schemas>>(
+  async prepareAction<Tool extends ToolName<Schemas>>(
     request: ActionRequest<Tool, Supplied<Schemas, Tool, unknown>>,
   ): Promise<Prepared> {
-    return this.session.call('prepare', request)
+    return this.session.call('prepare', await delegated(this.session, this.delegates, request))
   }
 
   /** What policy would decide. It records nothing and asks nobody. */
-  check<Tool extends ToolName<Schemas>>(
+  async check<Tool extends ToolName<Schemas>>(
     request: ActionRequest<Tool, Supplied<Schemas, Tool, unknown>>,
   ): Promise<AnswerOf<'check'>> {
-    return this.session.call('check', request)
+    return this.session.call('check', await delegated(this.session, this.delegates, request))
   }
 
   resolveActionApproval(actionId: string, vote: VoteRequest): Promise<Action> {
@@ -141,19 +177,8 @@ export class Gate<Schemas = unknown> {
   }
 
   /** Gives the action once it is no longer pending, or as it stands when the time is up. It outlasts a restart of the gate. */
-  async waitForDecision(actionId: string, { timeoutMs = Infinity }: { timeoutMs?: number } = {}): Promise<Action> {
-    if (!(timeoutMs >= 0)) throw new HoldpointError('invalid_request', 'timeoutMs must be a number, 0 or more')
-    const deadline = performance.now() + timeoutMs
-    for (;;) {
-      // Half the limit keeps each HTTP request under the idle timeout that proxies commonly have.
-      const waitMs = Math.ceil(Math.max(0, Math.min(deadline - performance.now(), limits.waitMs / 2)))
-      try {
-        const action = await this.session.call('get', { actionId, waitMs }, waitMs + this.session.timeoutMs)
-        if (action.status !== 'pending_approval' || performance.now() >= deadline) return action
-      } catch (error) {
-        if (!this.session.isPassing(error) || performance.now() >= deadline) throw error
-      }
-    }
+  waitForDecision(actionId: string, { timeoutMs = Infinity }: { timeoutMs?: number } = {}): Promise<Action> {
+    return this.session.waitFor('get', actionId, ({ status }) => status !== 'pending_approval', timeoutMs)
   }
 
   /** Ends an action that has not started. The answer's status says whether it was in time. */

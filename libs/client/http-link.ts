@@ -3,6 +3,7 @@ import {
   errorFrom,
   HoldpointError,
   messageOf,
+  operations,
   Packer,
   writeCall,
   type OperationName,
@@ -36,7 +37,7 @@ export class HttpLink implements Link {
   send(operation: OperationName, request: object, id: string, timeoutMs: number): Promise<unknown> {
     return new Promise((resolve, reject) => {
       // A proxy may hold back a response until it is whole, so a long wait shares its request with nothing.
-      const lane = operation === 'get' && 'waitMs' in request ? `${operation} ${id}` : operation
+      const lane = operations[operation].waits && 'waitMs' in request ? `${operation} ${id}` : operation
       this.packer.add(lane, writeCall(id, JSON.stringify(request), timeoutMs), id)
       const timer = setTimeout(() => this.giveUp([id], 'it did not answer in time'), timeoutMs)
       this.pending.set(id, { timer, resolve, reject })

@@ -2,7 +2,9 @@ import {
   assertFaithful,
   HoldpointError,
   isTransient,
+  limits,
   streamOf,
+  type Action,
   type AnswerOf,
   type OperationName,
   type RequestOf,
@@ -16,7 +18,7 @@ const LAST_PAUSE_MS = 1000
 export class Session {
   private readonly prefix = crypto.randomUUID().replaceAll('-', '').slice(-18)
   private count = 0
-  private isOpen = true
+  isOpen = true
 
   constructor(
     private readonly link: Link,
@@ -45,6 +47,27 @@ export class Session {
         if (!this.isPassing(error) || performance.now() + pauseMs * 2 >= deadline) throw error
         await new Promise((resolve) => setTimeout(resolve, pauseMs))
         if (!this.isOpen) throw error
+      }
+    }
+  }
+
+  /** Gives the action once `isDone`, or as it stands when the time is up. It outlasts a restart of the gate. */
+  async waitFor<Name extends 'get' | 'result'>(
+    operation: Name,
+    actionId: string,
+    isDone: (action: Action) => boolean,
+    timeoutMs: number,
+  ): Promise<AnswerOf<Name>> {
+    if (!(timeoutMs >= 0)) throw new HoldpointError('invalid_request', 'timeoutMs must be a number, 0 or more')
+    const deadline = performance.now() + timeoutMs
+    for (;;) {
+      // Half the limit keeps each HTTP request under the idle timeout that proxies commonly have.
+      const waitMs = Math.ceil(Math.max(0, Math.min(deadline - performance.now(), limits.waitMs / 2)))
+      try {
+        const action = await this.call(operation, { actionId, waitMs }, waitMs + this.timeoutMs)
+        if (isDone(action) || performance.now() >= deadline) return action
+      } catch (error) {
+        if (!this.isPassing(error) || performance.now() >= deadline) throw error
       }
     }
   }

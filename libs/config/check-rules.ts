@@ -1,5 +1,5 @@
-import type { Config, NumberedRule } from './config.js'
-import { matches } from './wildcard.js'
+import { matches, type NumberedRule } from '#rules'
+import type { Config } from './config.js'
 
 export interface Finding {
   /** An error is a rule that can never apply. */

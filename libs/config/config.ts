@@ -1,15 +1,10 @@
 import { hash } from 'node:crypto'
 import { LRUCache } from 'lru-cache'
 import { HoldpointError, type Principal } from '#protocol'
-import type { RuleDefinition } from '#rules'
+import { matches, type NumberedRule } from '#rules'
+import { hostedLimits } from './hosted.js'
 import { People } from './people.js'
 import type { Settings, ToolSettings } from './schema.js'
-import { matches } from './wildcard.js'
-
-export interface NumberedRule extends RuleDefinition {
-  /** From 1, as people count. */
-  position: number
-}
 
 /** A validated configuration, and the look-ups that the services make in it. */
 export class Config {
@@ -23,7 +18,11 @@ export class Config {
     const { rules, fallback } = settings.policy
     this.people = new People(settings)
     this.rules = rules.map((rule, index) => ({ ...rule, position: index + 1 }))
-    const written = rules.map((rule) => ({ ...rule, when: rule.when?.toString() }))
+    const written = this.rules.map((rule) => ({
+      ...rule,
+      when: rule.when?.toString(),
+      amount: rule.budget?.amount.toString(),
+    }))
     this.policyVersion = hash('sha256', JSON.stringify([written, fallback])).slice(0, 12)
   }
 
@@ -39,6 +38,24 @@ export class Config {
 
   agent(name: string): Settings['agents'][string] | undefined {
     return own(this.settings.agents, name)
+  }
+
+  connection(name: string): Settings['connections'][string] | undefined {
+    return own(this.settings.connections, name)
+  }
+
+  /** Whether some tool names the connection as its own. */
+  isReserved(connection: string): boolean {
+    return Object.values(this.settings.tools).some((tool) => tool.connection === connection)
+  }
+
+  /** How long after "go" an outcome counts as unknown. For a hosted tool that is soon after its last try must be over. */
+  executionTtlMs(name: string): number {
+    const tool = this.tool(name)
+    const { executionTtlMs, policyTimeoutMs, credentialTimeoutMs } = this.settings
+    if (tool.executionTtlMs !== undefined || !tool.execute) return tool.executionTtlMs ?? executionTtlMs
+    const { tries, timeoutMs, pauseMs } = hostedLimits(tool)
+    return tries * (timeoutMs + tries * pauseMs) + policyTimeoutMs + credentialTimeoutMs
   }
 
   mayActFor(agent: string, user: string): boolean {

@@ -1,5 +1,7 @@
 import { formatPath, type Issue } from '#protocol'
 import type { AskingOptions, Notify } from '#rules'
+import { metersOf } from './meters.js'
+import { checkUse } from './use-checks.js'
 import { contactFields, People } from './people.js'
 import { isAddress, routesFor } from './routes.js'
 import type { Settings } from './schema.js'
@@ -21,9 +23,11 @@ export function crossCheck(settings: Settings): Issue[] {
     ...lookAlikes(agents),
     ...lookAlikes(aliases),
     ...groupClashes(settings),
-    ...rules.flatMap((rule, index) =>
-      rule.effect === 'ask' ? checkAsk(settings, people, rule, `policy.rules[${index}]`) : [],
-    ),
+    ...rules.flatMap((rule, index) => {
+      const mayAsk = rule.effect === 'ask' || (rule.effect === 'allow' && metersOf(rule).length > 0)
+      return mayAsk ? checkAsk(settings, people, rule, `policy.rules[${index}]`) : []
+    }),
+    ...checkUse(settings),
     ...(fallback === 'ask' ? checkAsk(settings, people, {}, 'policy.fallback') : []),
   ]
 }

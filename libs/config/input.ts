@@ -1,10 +1,9 @@
 import { hash } from 'node:crypto'
 import canonicalize from 'canonicalize'
 import { assertFaithful, errorWithIssues, HoldpointError, limits, tooLarge, type Json } from '#protocol'
+import { failureOf, withinTime } from '#rules'
 import { issuesOf } from '#schemas'
 import type { Config } from './config.js'
-import { failureOf } from './policy.js'
-import { withinTime } from './within-time.js'
 
 export interface HashedInput {
   /** The JSON text. Whoever needs the value parses this, so a rule that changes its argument changes nothing else. */

@@ -1,12 +1,10 @@
 import { z } from 'zod'
 import { NO_TENANT, type Person } from '#lifecycle'
 import { HoldpointError } from '#protocol'
-import type { Contact } from '#rules'
+import { failureOf, withinTime, type Contact } from '#rules'
 import { label, validate } from '#schemas'
 import { emailAddress } from './fields.js'
-import { failureOf } from './policy.js'
 import type { Settings } from './schema.js'
-import { withinTime } from './within-time.js'
 
 export type KnownPerson = Person & Contact
 

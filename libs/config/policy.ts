@@ -1,58 +1,56 @@
-import { HoldpointError, type ActionRequest, type PolicyDecision } from '#protocol'
-import type { AskingOptions, RuleContext } from '#rules'
+import type { ActionRequest, PolicyDecision } from '#protocol'
+import {
+  failureOf,
+  firstMatch,
+  strictly,
+  withinTime,
+  type AskingOptions,
+  type NumberedRule,
+  type OnFailure,
+  type RuleContext,
+} from '#rules'
 import type { Config } from './config.js'
-import { withinTime } from './within-time.js'
 
 export interface Judgement {
   policy: PolicyDecision
   /** Set for an ask. */
   asking?: AskingOptions
+  rule?: NumberedRule
 }
 
 /** The facts of a request, with its input after the schema. */
-export type Subject = Pick<ActionRequest, 'tool' | 'input' | 'user' | 'tenant' | 'resource'> & { agent: string }
-
-/** Hears what went wrong in the operator's own code, and the error itself, whose message may quote an input. */
-export type OnFailure = (summary: string, cause: unknown) => void
-
-/** Describes a failure without its message, so that it can go on a receipt or in a log. */
-export function failureOf(cause: unknown): string {
-  if (cause instanceof HoldpointError) return cause.message
-  return `threw ${cause instanceof Error ? cause.constructor.name : 'a value'}`
+export interface Subject extends Pick<
+  ActionRequest,
+  'tool' | 'input' | 'user' | 'tenant' | 'resource' | 'connection' | 'scopes'
+> {
+  agent: string
+  /** The sub-agents that it came through. */
+  delegates?: string[]
 }
 
-function strictly(answer: unknown): boolean {
-  if (typeof answer === 'boolean') return answer
-  throw new HoldpointError('policy_failed', `gave ${answer === null ? 'null' : typeof answer}, not true or false`)
+export function contextOf({
+  tool,
+  input,
+  user,
+  tenant,
+  resource,
+  agent,
+  delegates = [],
+  connection,
+  scopes,
+}: Subject): RuleContext {
+  return { tool, input, user, tenant, resource, agent, chain: [agent, ...delegates], connection, scopes }
 }
 
-/** The first matching rule wins. A rule that fails denies: skipping it could let a later rule allow. */
 export async function evaluateRules(config: Config, subject: Subject, onFailure: OnFailure): Promise<Judgement> {
   const { policyVersion, settings } = config
-  const { tool, input, user, tenant, resource, agent } = subject
-  const context: RuleContext = { tool, input, user, tenant, resource, agent, chain: [agent] }
-  const began = Date.now()
-
-  for (const candidate of config.rulesFor(tool)) {
-    const { when, effect, position: rule, reason } = candidate
-    try {
-      const answer = when ? when(context) : true
-      const isSettled = typeof answer === 'boolean'
-      if (!strictly(isSettled ? answer : await withinTime(answer, began + settings.policyTimeoutMs - Date.now())))
-        continue
-    } catch (cause) {
-      const reason = `Rule ${rule} ${failureOf(cause)}`
-      onFailure(reason, cause)
-      return { policy: { effect: 'deny', rule, reason, code: 'policy_failed', policyVersion } }
-    }
-    return {
-      policy: { effect, rule, reason, policyVersion },
-      asking: effect === 'ask' ? candidate : undefined,
-    }
+  const options = { fallback: settings.policy.fallback, timeoutMs: settings.policyTimeoutMs, onFailure }
+  const { verdict, rule } = await firstMatch(config.rulesFor(subject.tool), contextOf(subject), options)
+  return {
+    policy: Object.assign(verdict, { policyVersion }),
+    asking: verdict.effect === 'ask' ? (rule ?? {}) : undefined,
+    rule,
   }
-  const effect = settings.policy.fallback
-  const policy = { effect, reason: 'No rule matches', policyVersion }
-  return { policy, asking: effect === 'ask' ? {} : undefined }
 }
 
 /** Gives the code of the authorizer's refusal, or nothing if it agrees or there is none. */
@@ -72,11 +70,19 @@ export async function askAuthorizer(
   }
 }
 
-/** The decision at planning: the rules, then the authorizer. */
-export async function judge(config: Config, subject: Subject, onFailure: OnFailure): Promise<Judgement> {
-  const judgement = await evaluateRules(config, subject, onFailure)
+/** What the rules would permit, the authorizer must permit too. */
+export async function authorize(
+  config: Config,
+  judgement: Judgement,
+  subject: Subject,
+  onFailure: OnFailure,
+): Promise<Judgement> {
   const code = judgement.policy.effect === 'deny' ? undefined : await askAuthorizer(config, subject, onFailure)
   if (!code) return judgement
   const reason = code === 'authorizer_denied' ? 'The authorizer does not permit this' : 'The authorizer failed'
   return { policy: { effect: 'deny', code, reason, policyVersion: config.policyVersion } }
+}
+
+export async function judge(config: Config, subject: Subject, onFailure: OnFailure): Promise<Judgement> {
+  return authorize(config, await evaluateRules(config, subject, onFailure), subject, onFailure)
 }

@@ -1,10 +1,20 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { z } from 'zod'
-import type { Authorizer, Directory, HoldpointConfig, Rule, RuleDefinition, ToolConfig } from '#rules'
-import { label, text } from '#schemas'
+import type {
+  Authorizer,
+  Budget,
+  Directory,
+  HoldpointConfig,
+  HostedTool,
+  Rule,
+  RuleDefinition,
+  ToolConfig,
+} from '#rules'
+import { label, scopes, text } from '#schemas'
 import { cibaSchema } from './channels/ciba.js'
 import { emailSchema } from './channels/email.js'
 import { slackSchema } from './channels/slack.js'
+import { connectionSchema } from './connections.js'
 import { callback, delay, duration, emailAddress } from './fields.js'
 import { inboxSchema } from './inbox.js'
 
@@ -53,11 +63,23 @@ const askingFields = {
     })
     .optional(),
 }
+const metering = { per: z.enum(['user', 'tenant', 'agent']).optional(), windowMs: duration.optional() }
+const meterFields = {
+  ...metering,
+  maxCalls: z.int().min(0).exactOptional(),
+  budget: z
+    .strictObject({ limit: z.number().min(0), amount: callback<Budget<unknown>['amount']>(), ...metering })
+    .exactOptional(),
+  meter: label.optional(),
+}
 const rule = callback<Rule>('must be made by allow(), ask() or deny()')
   .transform((define): unknown => define())
   .pipe(
     z.discriminatedUnion('effect', [
-      z.strictObject({ effect: z.enum(['allow', 'deny']), ...ruleFields }),
+      z.strictObject({ effect: z.literal('deny'), ...ruleFields }),
+      z
+        .strictObject({ effect: z.literal('allow'), ...ruleFields, ...askingFields, ...meterFields })
+        .omit({ standing: true }),
       z.strictObject({
         effect: z.literal('ask'),
         ...ruleFields,
@@ -72,7 +94,23 @@ const tool = z.strictObject({
   redact: label.array().optional(),
   record: label.array().optional(),
   reviewCopy: z.boolean().optional(),
+  connection: label.optional(),
+  scopes: scopes.min(1).optional(),
+  execute: callback<HostedTool<unknown>>().exactOptional(),
+  timeoutMs: duration.max(3_600_000).optional(),
+  concurrency: z.int().min(1).max(1000).optional(),
+  idempotent: z.boolean().optional(),
   executionTtlMs: duration.optional(),
+})
+
+const wakeUps = z.strictObject({
+  url: z.url({ protocol: /^https?$/ }).refine((url) => !/\/\/[^/]*@/.test(url), 'must not hold a user or a password'),
+  secret: z
+    .string()
+    .regex(
+      /^whsec_(?=.{32,88}$)([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$/,
+      'must be whsec_ and then 24 to 64 bytes in base64; try whsec_$(openssl rand -base64 32)',
+    ),
 })
 
 const policyTest = z.strictObject({
@@ -87,7 +125,15 @@ const policyTest = z.strictObject({
 })
 
 export const configSchema = z.strictObject({
-  agents: z.record(agentName, z.strictObject({ stream: streamName.default('main'), users: label.array().optional() })),
+  agents: z.record(
+    agentName,
+    z.strictObject({
+      stream: streamName.default('main'),
+      users: label.array().optional(),
+      callback: wakeUps.optional(),
+      observe: z.boolean().optional(),
+    }),
+  ),
   approvers: z
     .record(
       approverOrGroup,
@@ -109,6 +155,9 @@ export const configSchema = z.strictObject({
     fallback: effect.default('deny'),
     tests: policyTest.array().default([]),
   }),
+  connections: z.record(label, connectionSchema).default({}),
+  credentialTimeoutMs: duration.max(60_000).default(5000),
+  production: z.boolean().default(false),
   directory: callback<Directory>().optional(),
   channels: z
     .strictObject({ slack: slackSchema.optional(), email: emailSchema.optional(), ciba: cibaSchema.optional() })

@@ -1,6 +1,18 @@
 // What `import 'holdpoint'` gives. Nothing reachable from here may load server code.
 export { connect } from '#client'
-export type { ConnectOptions, Executor, Gate, Guarded, GuardOptions, Running } from '#client'
+export type {
+  ConnectOptions,
+  DelegatePolicy,
+  Executor,
+  Gate,
+  Guarded,
+  GuardOptions,
+  Handler,
+  HandlerOptions,
+  Running,
+  ServeOptions,
+  Worker,
+} from '#client'
 export {
   ActionEndedError,
   ActionExpiredError,
@@ -30,10 +42,15 @@ export type {
   Verification,
   Vote,
   VoteRequest,
+  WakeUp,
 } from '#protocol'
-export { allow, ask, defineConfig, deny } from '#rules'
+export { allow, ask, defineConfig, deny, httpTool, ToolError } from '#rules'
 export type {
   AgentConfig,
+  AllowOptions,
+  ConnectionConfig,
+  CredentialRequest,
+  HostedExecution,
   ApprovalRequest,
   ApproverConfig,
   AskOptions,

@@ -1,8 +1,9 @@
 import type { Outcome, PolicyDecision, StandingRequest, WireError } from '#protocol'
 import type { Person, Viewer } from './access.js'
+import type { Charge } from './budgets.js'
 import type { Draft } from './draft.js'
 import type { Ballot, Change, DeliveryStep, Event } from './events.js'
-import type { ActionState, Plan, Sealed, Terms } from './state.js'
+import type { ActionState, CopyRef, Plan, Sealed, Terms } from './state.js'
 
 /** Asks for a capability on behalf of one call. */
 export interface Grant {
@@ -44,6 +45,8 @@ export interface CommandData {
     cooldownMs?: number
     /** The input's values of the fields that a standing approval may put a ceiling on. They are not recorded. */
     amounts?: Record<string, number | undefined>
+    /** If one does not fit its budget, nothing is recorded, and the command needs clearance. */
+    charges?: Charge[]
   }
   vote: Voting & { standing?: StandingRequest }
   /** Without a revision, the command only finds out whether this person may edit. */
@@ -58,17 +61,31 @@ export interface CommandData {
     generation?: number
     grant: Grant
     presentedHash?: string
+    /** The executor is about to run the tool itself. */
+    isHost?: true
     /** What today's rules say about this input. Without it, the command only finds out whether to ask them. */
-    clearance?: { inputHash: string; policy: PolicyDecision; executionTtlMs: number; authorizerFollows: boolean }
+    clearance?: { inputHash: string; policy: PolicyDecision; executionTtlMs: number; checksFollow: boolean }
   }
-  /** The authorizer's answer, between `capability.consumed` and `execution.started`. */
+  /** The authorizer's answer and the credential's fate, between `capability.consumed` and `execution.started`. */
   start: {
     attempt: string
-    refusal?: 'authorizer_denied' | 'authorizer_failed'
+    refusal?: 'authorizer_denied' | 'authorizer_failed' | 'credential_failed'
+    cause?: Sealed
+    /** There is an authorizer, and it was asked. */
+    isAuthorized: boolean
     policyVersion: string
     executionTtlMs: number
   }
-  report: { viewer: Viewer; attempt: string; status: Outcome; reference?: Sealed }
+  report: {
+    viewer: Viewer
+    attempt: string
+    status: Outcome | 'unknown'
+    reference?: Sealed
+    result?: CopyRef
+    cause?: Sealed
+  }
+  /** Ends a hosted action that the executor cannot start. */
+  abort: { code: string; cause: Sealed }
   settle: { viewer: Viewer; status: Outcome; reason?: Sealed }
   read: { viewer: Viewer }
   /** One step of a delivery. `steps` is how many the broker saw on record before it. */

@@ -1,4 +1,3 @@
-import { deliveryDueAt } from './deliveries.js'
 import type { Event } from './events.js'
 import { isOpen, type ActionState } from './state.js'
 
@@ -26,18 +25,4 @@ export function lapse(action: ActionState, now: string): Event | undefined {
     return { type: 'capability.expired', data: { generation: action.grants.length } }
   const { approvalId, escalate } = action.approval!
   return { type: 'approval.escalated', data: { approvalId, approvers: escalate!.approvers } }
-}
-
-/** Work that some service must do for an action. Jobs in one lane share a fate, such as a mail server that is down. */
-export interface Job {
-  lane: string
-  index: number
-  dueAt: string
-}
-
-export function jobsOf(action: ActionState): Job[] {
-  return action.deliveries.flatMap((delivery, index) => {
-    const dueAt = deliveryDueAt(action, delivery)
-    return dueAt === undefined ? [] : { lane: delivery.via, index, dueAt }
-  })
 }

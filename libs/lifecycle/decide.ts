@@ -6,8 +6,9 @@ import type { Command, CommandOf, Refusal, Ruling, Transition } from './commands
 import { lapse } from './deadlines.js'
 import { recordDelivery } from './deliveries.js'
 import { Draft, type World } from './draft.js'
-import { report, settle, start, use } from './execution.js'
-import { answerPlan, plan } from './planning.js'
+import { start, use } from './execution.js'
+import { abort, report, settle } from './outcomes.js'
+import { answerPlan, isOverBudget, plan } from './planning.js'
 import { revoke } from './standing.js'
 import { isOpen, type ActionState } from './state.js'
 
@@ -18,7 +19,11 @@ import { isOpen, type ActionState } from './state.js'
 export function decide(world: World, command: Command, now: string): Transition {
   const { actionId } = command
   const draft = new Draft(world)
-  let action = draft.action(actionId) ?? (command.type === 'plan' ? plan(draft, command, now) : undefined)
+  let action = draft.action(actionId)
+  if (!action && command.type === 'plan') {
+    if (isOverBudget(draft, command, now)) return { draft, needsClearance: true }
+    action = plan(draft, command, now)
+  }
   // Someone else's action looks exactly like one that does not exist.
   if (!action || ('viewer' in command && !maySee(command.viewer, action))) return { draft, refusal: absent(command) }
 
@@ -48,13 +53,15 @@ function rule(world: World, action: ActionState, command: Command, now: string):
     case 'cancel':
       return cancel(action, command)
     case 'resume':
-      return resume(action, command.grant, now)
+      return action.plan.hosted ? {} : resume(action, command.grant, now)
     case 'use':
       return use(world, action, command, now)
     case 'start':
       return start(action, command, now)
     case 'report':
       return report(action, command)
+    case 'abort':
+      return abort(action, command)
     case 'settle':
       return settle(action, command)
     case 'delivery':

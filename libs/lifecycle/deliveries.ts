@@ -3,6 +3,8 @@ import type { EventData } from './events.js'
 import { isSamePerson, later, type ActionState, type Delivery, type Terms } from './state.js'
 
 const MAX_BACKOFF_MS = 3_600_000
+/** In a row. With the back-off, that is about a week. */
+const MAX_FAILURES = 180
 
 /** What a card shows of the action. When this changes, each card that follows the action is due again. */
 export function faceOf({ status, approval }: ActionState): string {
@@ -18,7 +20,25 @@ export function isAsking({ status, approval }: ActionState, { approvalId, person
 
 export function deliveryDueAt(action: ActionState, delivery: Delivery): string | undefined {
   if (delivery.dueAt !== undefined && isAsking(action, delivery)) return delivery.dueAt
+  // An agent is woken only when there is something for it to do or to know.
+  if (delivery.kind === 'wake-up' && (action.status === 'pending_approval' || action.status === 'executing'))
+    return undefined
   return delivery.follows && delivery.shown !== faceOf(action) ? (delivery.dueAt ?? action.updatedAt) : undefined
+}
+
+/** Each agent's callback is a lane of its own. */
+export const CALLBACK_LANE = 'callback:'
+
+export function wakeUpFor(agent: string): Delivery {
+  return {
+    approvalId: '',
+    via: CALLBACK_LANE + agent,
+    kind: 'wake-up',
+    status: 'pending',
+    failures: 0,
+    steps: 0,
+    follows: true,
+  }
 }
 
 export function openDeliveries(approvalId: string, { notify = [] }: Terms, at: string): Delivery[] {
@@ -49,9 +69,9 @@ export function recordDelivery(
     return { refusal: { code: 'outcome_conflict', message: 'This step of the delivery is already on record' } }
   }
   const { outcome, againMs, isFinal, ...rest } = report
-  const backoffMs =
-    outcome === 'failed' && !isFinal ? Math.min(1000 * 2 ** delivery.failures, MAX_BACKOFF_MS) : undefined
-  const waitMs = againMs ?? backoffMs
+  const isGivenUp = outcome === 'failed' && (isFinal || delivery.failures + 1 >= MAX_FAILURES)
+  const backoffMs = outcome === 'failed' ? Math.min(1000 * 2 ** delivery.failures, MAX_BACKOFF_MS) : undefined
+  const waitMs = isGivenUp ? undefined : (againMs ?? backoffMs)
   const data = {
     delivery: index,
     via: delivery.via,

@@ -1,6 +1,7 @@
+import { release } from './budgets.js'
 import type { Event, Recorded } from './events.js'
 import { evolve } from './evolve.js'
-import { indexChange, type IndexEntry } from './indexes.js'
+import { indexChanges, type IndexEntry } from './indexes.js'
 import type { ActionState } from './state.js'
 
 /** The state of one receipt stream. Either look-up may throw, to have something loaded first; nothing is lost by that. */
@@ -31,19 +32,18 @@ export class Draft implements World {
     return actionId === undefined ? undefined : this.action(actionId)
   }
 
+  /** Adds a new receipt, with what must go with any receipt: the mark of observe mode, and the release of a budget. */
   record(actionId: string, at: string, { type, data }: Event): ActionState {
-    return this.apply({ actionId, at, type, data } as Recorded)
+    const isObserved = type === 'action.planned' ? data.observation : this.action(actionId)!.plan.observation
+    const action = this.apply({ actionId, at, type, data: isObserved ? { observed: true, ...data } : data } as Recorded)
+    const released = release(action)
+    return released ? this.record(actionId, at, released) : action
   }
 
   /** If a look-up throws, nothing has been applied. */
   apply(receipt: Recorded): ActionState {
     const action = evolve(this.action(receipt.actionId), receipt)
-    const entry = indexChange(action, receipt)
-    if (entry) {
-      // Reading it first means that no load of it is still in flight, to bring back an older one.
-      this.entry(entry.key)
-      this.entries.set(entry.key, entry)
-    }
+    for (const entry of indexChanges(action, receipt, (key) => this.entry(key))) this.entries.set(entry.key, entry)
     this.actions.set(receipt.actionId, action)
     this.receipts.push(receipt)
     return action

@@ -1,5 +1,6 @@
 import type { Decision, Outcome, PolicyDecision, Standing } from '#protocol'
-import type { Delivery, Plan, Sealed, Terms } from './state.js'
+import type { Reservation } from './budgets.js'
+import type { CopyRef, Delivery, Plan, Sealed, Terms } from './state.js'
 
 export interface Ballot {
   decision: Decision
@@ -51,6 +52,9 @@ export interface EventData {
   'capability.issued': { generation: number; callId: string; expiresAt: string }
   'capability.expired': { generation: number }
   'capability.consumed': { generation: number; attempt: string; inputHash: string; deadline: string; tokenId?: string }
+  'credential.issued': { connection: string }
+  'budget.reserved': { charges: Reservation[] }
+  'budget.released': { charges: Reservation[] }
   'authorization.checked': { allowed: true }
   /** One attempt was refused. The action and its capability stay good. */
   'execution.denied': {
@@ -60,11 +64,11 @@ export interface EventData {
     presentedHash?: string
   }
   'execution.started': { deadline: string }
-  /** The capability was consumed, but nobody was told to go. */
-  'execution.aborted': { code: 'authorizer_failed' | 'abandoned' }
-  'execution.succeeded': { reference?: Sealed }
-  'execution.failed': { reference?: Sealed }
-  'execution.unknown': Record<string, never>
+  /** It ends without anyone having been told to go. */
+  'execution.aborted': { code: string; cause?: Sealed }
+  'execution.succeeded': { reference?: Sealed; result?: CopyRef }
+  'execution.failed': { reference?: Sealed; cause?: Sealed }
+  'execution.unknown': { cause?: Sealed }
   'execution.settled': Statement & { status: Outcome }
   /** A current rule, the authorizer or a revocation stopped the action at the moment of use. */
   'action.denied': Omit<PolicyDecision, 'effect' | 'code'> & { code?: PolicyDecision['code'] | 'standing_revoked' }

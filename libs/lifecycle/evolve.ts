@@ -1,4 +1,4 @@
-import { afterStep, openDeliveries } from './deliveries.js'
+import { afterStep, openDeliveries, wakeUpFor } from './deliveries.js'
 import type { EventData, Recorded } from './events.js'
 import { later, type ActionState, type ApprovalState } from './state.js'
 
@@ -35,6 +35,8 @@ function copyOf(action: ActionState): ActionState {
     execution: action.execution,
     ending: action.ending,
     reference: action.reference,
+    result: action.result,
+    reserved: action.reserved,
   } satisfies Record<keyof ActionState, unknown>
 }
 
@@ -51,7 +53,7 @@ function begin(actionId: string, at: string, { expiresAt, ...plan }: EventData['
     receipts: 1,
     policy,
     grants: [],
-    deliveries: [],
+    deliveries: plan.wakes ? [wakeUpFor(plan.agent)] : [],
   }
 }
 
@@ -113,20 +115,27 @@ function changesFrom(action: ActionState, event: Exclude<Recorded, { type: 'acti
         status: 'executing',
         execution: { attempt: event.data.attempt, started: false, deadline: event.data.deadline },
       }
+    case 'budget.reserved':
+      return { reserved: event.data.charges }
+    case 'budget.released':
+      return { reserved: undefined }
+    case 'credential.issued':
     case 'authorization.checked':
       return {}
     case 'execution.denied':
       return { refusedAttempt: event.data.attempt }
     case 'execution.started':
       return { execution: { ...action.execution!, started: true, deadline: event.data.deadline } }
-    case 'execution.aborted':
-      return { status: 'failed', ending: { code: event.data.code, reason: abortReasons[event.data.code] } }
+    case 'execution.aborted': {
+      const { code, cause } = event.data
+      return { status: 'failed', ending: { code, reason: abortReasons[code], sealedReason: cause } }
+    }
     case 'execution.succeeded':
-      return { status: 'succeeded', reference: event.data.reference }
+      return { status: 'succeeded', reference: event.data.reference, result: event.data.result, ending: undefined }
     case 'execution.failed':
-      return { status: 'failed', reference: event.data.reference }
+      return { status: 'failed', reference: event.data.reference, ending: causedBy('tool_failed', event.data.cause) }
     case 'execution.unknown':
-      return { status: 'unknown' }
+      return { status: 'unknown', ending: causedBy('tool_failed', event.data.cause) }
     case 'execution.settled':
       return {
         status: event.data.status,
@@ -153,7 +162,11 @@ function changesFrom(action: ActionState, event: Exclude<Recorded, { type: 'acti
   }
 }
 
-const abortReasons = {
+function causedBy(code: string, cause: string | undefined): ActionState['ending'] {
+  return cause === undefined ? undefined : { code, sealedReason: cause }
+}
+
+const abortReasons: Record<string, string | undefined> = {
   authorizer_failed: 'The authorizer failed, so the tool was not started',
   abandoned: 'The attempt was abandoned before the tool was started',
 }

@@ -9,6 +9,15 @@ const NOT_READY: Refusal = { code: 'not_ready' }
 /** Consumes the capability. Of all the attempts that ever get here, one passes; only that one passes again. */
 export function use(world: World, action: ActionState, command: CommandOf<'use'>, now: string): Ruling {
   const { attempt, presentedHash, clearance } = command
+  if (action.plan.hosted && !command.isHost && action.status !== 'pending_approval') {
+    return {
+      refusal: {
+        code: 'hosted',
+        actionId: action.actionId,
+        message: 'The gate runs this tool itself. Fetch its result.',
+      },
+    }
+  }
   const isRetry = action.status === 'executing' && action.execution!.attempt === attempt
   const obstacle = isRetry ? undefined : whyUnusable(action, command)
   if (obstacle) return obstacle
@@ -40,7 +49,7 @@ export function use(world: World, action: ActionState, command: CommandOf<'use'>
   const deadline = later(now, clearance.executionTtlMs)
   const consumed = { generation: granted.generation!, attempt, inputHash, deadline, tokenId: command.viewer.tokenId }
   const events: Event[] = [...(granted.events ?? []), { type: 'capability.consumed', data: consumed }]
-  if (!clearance.authorizerFollows) events.push({ type: 'execution.started', data: { deadline } })
+  if (!clearance.checksFollow) events.push({ type: 'execution.started', data: { deadline } })
   return { events }
 }
 
@@ -73,45 +82,18 @@ function denyAttempt(action: ActionState, data: EventData['execution.denied']): 
 }
 
 export function start(action: ActionState, command: CommandOf<'start'>, now: string): Ruling {
-  const { attempt, refusal, policyVersion, executionTtlMs } = command
+  const { attempt, refusal, cause, isAuthorized, policyVersion, executionTtlMs } = command
   if (action.status !== 'executing' || action.execution!.attempt !== attempt) return { refusal: NOT_READY }
   if (action.execution!.started) return {}
-  if (refusal === 'authorizer_failed') {
-    return { events: [{ type: 'execution.aborted', data: { code: refusal } }], refusal: NOT_READY }
+  if (refusal === 'authorizer_failed' || refusal === 'credential_failed') {
+    return { events: [{ type: 'execution.aborted', data: { code: refusal, cause } }], refusal: NOT_READY }
   }
   if (refusal === 'authorizer_denied') {
     const data = { code: refusal, reason: 'The authorizer no longer permits this', policyVersion }
     return { events: [{ type: 'action.denied', data }], refusal: NOT_READY }
   }
-  return {
-    events: [
-      { type: 'authorization.checked', data: { allowed: true } },
-      { type: 'execution.started', data: { deadline: later(now, executionTtlMs) } },
-    ],
-  }
-}
-
-/** A report is taken however late it is, unless an operator has settled the action first. */
-export function report(action: ActionState, { attempt, status, reference }: CommandOf<'report'>): Ruling {
-  if (action.execution?.attempt !== attempt || !action.execution.started) {
-    return {
-      refusal: { code: 'outcome_conflict', message: 'Only the attempt that was told to go may report the outcome' },
-    }
-  }
-  if (action.status === 'executing' || action.status === 'unknown') {
-    return { events: [{ type: `execution.${status}`, data: { reference } }] }
-  }
-  if (action.status === status) return {}
-  return { refusal: { code: 'outcome_conflict', message: `The action is already recorded as ${action.status}` } }
-}
-
-export function settle(action: ActionState, { viewer, status, reason }: CommandOf<'settle'>): Ruling {
-  if (action.status === 'unknown') {
-    return {
-      events: [{ type: 'execution.settled', data: { status, by: viewer.name, tokenId: viewer.tokenId, reason } }],
-    }
-  }
-  if (action.status === status && action.ending?.code === 'settled') return {}
-  const message = `Only an action whose outcome is unknown can be settled; this one is ${action.status}`
-  return { refusal: { code: 'outcome_conflict', message } }
+  const { connection } = action.plan
+  const events: Event[] = isAuthorized ? [{ type: 'authorization.checked', data: { allowed: true } }] : []
+  if (connection !== undefined) events.push({ type: 'credential.issued', data: { connection } })
+  return { events: [...events, { type: 'execution.started', data: { deadline: later(now, executionTtlMs) } }] }
 }

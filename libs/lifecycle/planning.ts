@@ -1,10 +1,15 @@
 import { count, decidedAt, requestApproval } from './approval.js'
+import { fits, reservationOf } from './budgets.js'
 import { grant, resume } from './capability.js'
 import type { CommandOf, Ruling } from './commands.js'
 import { lapse } from './deadlines.js'
 import type { Draft } from './draft.js'
 import { covers } from './standing.js'
 import { isOpen, later, type ActionState } from './state.js'
+
+export function isOverBudget(draft: Draft, { charges = [] }: CommandOf<'plan'>, now: string): boolean {
+  return charges.some((charge) => !fits(draft.entry(charge.key)?.spending, charge, now))
+}
 
 /** Records a new action, and what it does to earlier ones and they to it. */
 export function plan(draft: Draft, command: CommandOf<'plan'>, now: string): ActionState {
@@ -19,9 +24,13 @@ export function plan(draft: Draft, command: CommandOf<'plan'>, now: string): Act
 
   const data = { expiresAt: later(now, ttlMs), ...plan }
   if (isRefused) data.supersedeKey = undefined
+  // A caller that has its answer at once needs no waking.
+  if (!plan.byEvent && (isRefused || !(plan.hosted || (terms && !isCovered)))) data.wakes = undefined
   draft.record(actionId, now, { type: 'action.planned', data })
   let action = draft.record(actionId, now, { type: 'policy.decision', data: policy })
   if (earlier) supersede(draft, earlier, actionId, now)
+  const charges = command.charges?.map((charge) => reservationOf(charge, now))
+  if (charges) action = draft.record(actionId, now, { type: 'budget.reserved', data: { charges } })
   if (!terms) return action
 
   if (isRefused) {
@@ -60,6 +69,7 @@ export function answerPlan(action: ActionState, command: CommandOf<'plan'>, now:
     const message = 'This idempotency key or call id was already used for a different request'
     return { refusal: { code: 'idempotency_conflict', message } }
   }
+  if (action.plan.hosted) return {}
   // A delayed copy of the call that planned it must not be handed a capability that a later call asked for.
   const { callId } = command.grant
   if (action.grants.includes(callId) && !command.plan.byEvent) return resume(action, command.grant, now)

@@ -1,5 +1,6 @@
 import {
-  openStatuses,
+  isOpenStatus,
+  type Effect,
   type ActionStatus,
   type DeliveryKind,
   type DeliveryStatus,
@@ -8,6 +9,7 @@ import {
   type Standing,
   type Vote,
 } from '#protocol'
+import type { Reservation } from './budgets.js'
 
 /** Text that only the gate's data key opens. The lifecycle passes it along and never reads it. */
 export type Sealed = string
@@ -21,6 +23,17 @@ export interface Plan {
   tokenId?: string
   /** Set when the agent published an event, and so expects to be told what becomes of the action. */
   byEvent?: true
+  /** The sub-agents that it came through, and the one whose own policy asked for an approval. */
+  delegates?: string[]
+  askedBy?: string
+  /** The executor runs the tool. */
+  hosted?: true
+  /** The agent's callback is to hear what becomes of it. */
+  wakes?: true
+  connection?: string
+  scopes?: Sealed
+  /** In observe mode, what policy would have done. */
+  observation?: { effect: Effect; rule?: number; shape: Sealed }
   tool: string
   user: string
   tenant?: string
@@ -131,10 +144,14 @@ export interface ActionState {
   execution?: ExecutionState
   ending?: Ending & { sealedReason?: Sealed }
   reference?: Sealed
+  /** Where a hosted tool's result is. */
+  result?: CopyRef
+  /** What it holds of budgets. */
+  reserved?: Reservation[]
 }
 
 export function isOpen({ status }: ActionState): boolean {
-  return (openStatuses as readonly string[]).includes(status)
+  return isOpenStatus(status)
 }
 
 /** The review copy may be read only while this holds, and is swept once it does not. */

@@ -11,6 +11,21 @@ export type Effect = 'allow' | 'ask' | 'deny'
 export type Decision = 'approved' | 'denied'
 export type Outcome = 'succeeded' | 'failed'
 
+export function isOpenStatus(status: ActionStatus): boolean {
+  return (openStatuses as readonly string[]).includes(status)
+}
+
+/** What the sub-agents that a request came through make of it. The gate takes it only where it is stricter. */
+export interface Delegation {
+  chain: string[]
+  effect: Effect
+  /** The one whose verdict this is. */
+  by: string
+}
+
+/** What observe mode keeps of an input: by path, a field's type, or a number rounded outwards to two digits. */
+export type Shape = Record<string, string | number>
+
 export interface ActionRequest<Tool extends string = string, Input = unknown> {
   tool: Tool
   input: Input
@@ -18,6 +33,11 @@ export interface ActionRequest<Tool extends string = string, Input = unknown> {
   user: string
   tenant?: string
   resource?: string
+  /** The connection whose token the tool needs, and that token's scopes. */
+  connection?: string
+  scopes?: string[]
+  /** Set by `delegate`. */
+  delegation?: Delegation
   /** Shortens the action's life; it cannot exceed `actionTtlMs`. */
   expiresInMs?: number
   /** The same key and request give the same action. */
@@ -65,7 +85,7 @@ export interface Approval {
   deliveries: Delivery[]
 }
 
-export type DeliveryKind = 'request' | 'reminder' | 'escalation'
+export type DeliveryKind = 'request' | 'reminder' | 'escalation' | 'wake-up'
 export type DeliveryStatus = 'pending' | 'sent' | 'failed'
 
 /** How telling one recipient went. */
@@ -123,7 +143,15 @@ export interface Action extends Ending {
   actionId: string
   status: ActionStatus
   agent: string
+  /** `agent` and then its sub-agents, if the request came through any. */
+  chain?: string[]
   tool: string
+  /** The gate runs the tool itself. */
+  hosted?: true
+  connection?: string
+  scopes?: string[]
+  /** In observe mode, what policy would have done. */
+  observed?: { effect: Effect; rule?: number; shape: Shape }
   user: string
   tenant?: string
   resource?: string
@@ -138,6 +166,8 @@ export interface Action extends Ending {
   policy: PolicyDecision
   approvalId?: string
   approval?: Approval
+  /** How waking the agent went. */
+  callback?: Delivery
   /** What approvers changed in the input. */
   edits?: Edit[]
   /** The standing approval that was given along with this action's. */
@@ -155,7 +185,7 @@ export interface Action extends Ending {
 export type Prepared =
   | { status: 'ready'; actionId: string; capability: string; capabilityExpiresAt: string; action: Action }
   | { status: 'pending_approval'; actionId: string; approvalId: string; expiresAt: string; reason?: string }
-  | ({ status: ClosedStatus; actionId: string; reference?: string; context?: Json } & Ending)
+  | ({ status: ClosedStatus; actionId: string; reference?: string; context?: Json; hosted?: true } & Ending)
 
 /** The gate's "go": run the tool now, with this input, and report the outcome. */
 export interface Execution<Input = Json> {
@@ -166,6 +196,8 @@ export interface Execution<Input = Json> {
   tenant?: string
   resource?: string
   input: Input
+  /** A fresh credential from the action's connection. */
+  token?: string
   context?: Json
   /** Set when `input` is not what the agent asked for, because an approver changed it. */
   edits?: Edit[]
@@ -227,4 +259,14 @@ export interface DeadLetter {
   message: string
   /** The event as it arrived. */
   event: string
+}
+
+/** The body of a callback. */
+export interface WakeUp {
+  type: `action.${ActionStatus}`
+  timestamp: string
+  data: Pick<
+    Action,
+    'actionId' | 'status' | 'tool' | 'user' | 'tenant' | 'resource' | 'hosted' | 'by' | 'code' | 'reason'
+  >
 }

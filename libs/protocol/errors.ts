@@ -26,6 +26,9 @@ export type ErrorCode =
   | 'capability_invalid'
   | 'policy_failed'
   | 'directory_failed'
+  | 'credential_failed'
+  | 'hosted'
+  | 'tool_failed'
   | 'outcome_conflict'
   | 'limit_reached'
   // The gate

@@ -15,6 +15,7 @@ import type {
   Verification,
 } from './actions.js'
 import type { WireError } from './errors.js'
+import type { Json } from './json.js'
 import { roles, type Role } from './principal.js'
 
 export interface VoteRequest {
@@ -40,13 +41,25 @@ export interface ExecuteRequest {
   attemptId: string
 }
 
+/** What rules see of a request. `check` gives it back to a sub-agent, for its own rules. */
+export interface CheckedContext extends Pick<
+  ActionRequest,
+  'tool' | 'input' | 'user' | 'tenant' | 'resource' | 'connection' | 'scopes'
+> {
+  agent: string
+  chain: string[]
+}
+
 type ById<Rest = unknown> = { actionId: string } & Rest
 type Paged = { cursor?: string }
 
 /** Everything that can be asked of the gate, the same over NATS and HTTP. */
 export interface Operations {
   prepare: { request: ActionRequest; answer: Prepared }
-  check: { request: ActionRequest; answer: PolicyDecision & { approvers?: string[]; quorum?: number } }
+  check: {
+    request: ActionRequest
+    answer: PolicyDecision & { approvers?: string[]; quorum?: number; context?: CheckedContext }
+  }
   approval: { request: ById<VoteRequest>; answer: Action }
   revoke: { request: ById; answer: Action }
   cancel: { request: ById<{ reason?: string }>; answer: Action }
@@ -56,6 +69,9 @@ export interface Operations {
     request: ById<{ attemptId: string; status: Outcome; reference?: string }>
     answer: ById<{ status: Outcome }>
   }
+  result: { request: ById<{ waitMs?: number }>; answer: Action & { result?: Json } }
+  work: { request: { tools: string[]; max?: number; waitMs?: number }; answer: { actionIds: string[] } }
+  callbackSecret: { request: object; answer: { secret: string } }
   settle: { request: ById<{ status: Outcome; reason?: string }>; answer: Action }
   get: { request: ById<{ waitMs?: number }>; answer: Action }
   list: { request: ActionFilter; answer: Page<Action> }
@@ -77,6 +93,8 @@ export interface Operation {
   roles: readonly Role[]
   /** It spans all tenants, so a token that is bound to one may not call it. */
   wholeLog?: true
+  /** Its `waitMs` holds the answer back. */
+  waits?: true
 }
 
 const agents = ['agent'] as const
@@ -91,8 +109,11 @@ export const operations: Record<OperationName, Operation> = {
   resume: { method: 'POST', path: '/v1/actions/:actionId/resume', roles: agents },
   execute: { method: 'POST', path: '/v1/executions', roles: agents },
   outcome: { method: 'POST', path: '/v1/actions/:actionId/outcome', roles: agents },
+  result: { method: 'GET', path: '/v1/actions/:actionId/result', roles: agents, waits: true },
+  work: { method: 'POST', path: '/v1/work', roles: agents, waits: true },
+  callbackSecret: { method: 'GET', path: '/v1/callback-secret', roles: agents, wholeLog: true },
   settle: { method: 'POST', path: '/v1/actions/:actionId/settle', roles: ['operator'] },
-  get: { method: 'GET', path: '/v1/actions/:actionId', roles },
+  get: { method: 'GET', path: '/v1/actions/:actionId', roles, waits: true },
   list: { method: 'GET', path: '/v1/actions', roles },
   receipts: { method: 'GET', path: '/v1/actions/:actionId/receipts', roles },
   export: { method: 'GET', path: '/v1/receipts/export', roles: overseers, wholeLog: true },

@@ -23,6 +23,8 @@ export class ActionRow {
   /** When people resolved its approval. */
   @Column('timestamptz', { name: 'decided_at', nullable: true }) decidedAt!: Date | null
   @Column('timestamptz', { name: 'stands_until', nullable: true }) standsUntil!: Date | null
+  /** Since when it has awaited a worker, if it does. */
+  @Column('timestamptz', { name: 'ready_at', nullable: true }) readyAt!: Date | null
   /** The batch that holds the review copy, for as long as the action needs it. */
   @Column('bigint', { name: 'copy_batch', nullable: true }) copyBatch!: string | null
   @Column('text') state!: string

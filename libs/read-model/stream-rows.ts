@@ -91,6 +91,18 @@ export class StreamRows {
     )
   }
 
+  awaitingWorker(
+    { name, tenant }: { name: string; tenant?: string },
+    tools: string[],
+    limit: number,
+  ): Promise<{ hash?: string; rows: { id: string }[] }> {
+    return this.withPosition(
+      `SELECT id FROM holdpoint_actions
+       WHERE agent = $2 AND ready_at IS NOT NULL AND tool = ANY($3) AND ($4::text IS NULL OR tenant = $4) ORDER BY ready_at LIMIT $5`,
+      [name, tools, tenant, limit],
+    )
+  }
+
   /** The lanes that have jobs. It hops through the index, and so does not read them all. */
   lanes(): Promise<{ hash?: string; rows: { id: string }[] }> {
     return this.withPosition(

@@ -1,4 +1,15 @@
-import { audienceOf, barredFrom, decidedAt, dueAt, jobsOf, needsCopy, standsUntil, type ActionState } from '#lifecycle'
+import {
+  audienceOf,
+  awaitsWorker,
+  barredFrom,
+  decidedAt,
+  dueAt,
+  jobsOf,
+  lanesOf,
+  needsCopy,
+  standsUntil,
+  type ActionState,
+} from '#lifecycle'
 
 /** An action, or without `action` an index entry. */
 export interface Row {
@@ -50,6 +61,11 @@ const actionColumns: Column<ActionRow>[] = [
     type: 'timestamptz',
   },
   { name: 'decided_at', value: ({ action }) => decidedAt(action), type: 'timestamptz' },
+  {
+    name: 'ready_at',
+    value: ({ action }) => (awaitsWorker(action) ? action.updatedAt : undefined),
+    type: 'timestamptz',
+  },
   { name: 'stands_until', value: ({ action }) => standsUntil(action), type: 'timestamptz' },
   { name: 'copy_batch', value: ({ action }) => (needsCopy(action) ? action.plan.copy![0] : undefined), type: 'bigint' },
 ]
@@ -109,15 +125,16 @@ export function valuesOf(rows: Row[]): string[] {
     ),
     ...join(
       jobColumns,
-      actions.flatMap(({ action }) => lanesOf(action)),
+      actions.flatMap(({ action }) => jobRowsOf(action)),
     ),
   ]
 }
 
 /** Every lane that the action has ever had, each with its earliest job. */
-function lanesOf(action: ActionState): Partial<JobRow>[] {
-  if (action.deliveries.length === 0) return []
-  const earliest = new Map<string, string | undefined>(action.deliveries.map(({ via }) => [via, undefined]))
+function jobRowsOf(action: ActionState): Partial<JobRow>[] {
+  const lanes = lanesOf(action)
+  if (lanes.length === 0) return []
+  const earliest = new Map<string, string | undefined>(lanes.map((lane) => [lane, undefined]))
   for (const { lane, dueAt } of jobsOf(action)) if (dueAt <= (earliest.get(lane) ?? dueAt)) earliest.set(lane, dueAt)
   return [...earliest].map(([lane, dueAt]) => ({ actionId: action.actionId, lane, dueAt }))
 }

@@ -1,5 +1,5 @@
 import type { Effect } from '#protocol'
-import type { AskOptions, HoldpointConfig, InputAt, Rule, RuleOptions } from './types.js'
+import type { AllowOptions, AskOptions, HoldpointConfig, InputAt, Rule, RuleOptions } from './types.js'
 
 /** Gives the configuration its types. It is validated when the gate loads it. */
 export function defineConfig<Schemas>(config: HoldpointConfig<Schemas>): HoldpointConfig<Schemas> {
@@ -9,7 +9,7 @@ export function defineConfig<Schemas>(config: HoldpointConfig<Schemas>): Holdpoi
 /** Lets matching calls run at once. In `tool`, `*` stands for any text. */
 export function allow<Schemas, const Pattern extends string>(
   tool: Pattern,
-  options?: RuleOptions<InputAt<Schemas, Pattern>>,
+  options?: AllowOptions<InputAt<Schemas, Pattern>>,
 ): Rule<Schemas> {
   return rule('allow', tool, options)
 }

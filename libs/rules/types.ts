@@ -1,5 +1,8 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import type { Action, Decision, DeliveryKind, Effect, Json } from '#protocol'
+import type { ConnectionConfig } from './connections.js'
+import type { HostedOptions } from './hosted.js'
+import type { MeterOptions } from './metering.js'
 import type { InboxConfig } from './inbox.js'
 import type { AskingOptions, ChannelsConfig, Contact, Directory } from './people.js'
 
@@ -45,8 +48,10 @@ export interface RuleContext<Input = Untyped> {
   tenant?: string
   resource?: string
   agent: string
-  /** The agents that the request came through, ending with `agent`. */
+  /** `agent`, and then the sub-agents that the request came through. */
   chain: string[]
+  connection?: string
+  scopes?: string[]
 }
 
 export interface RuleOptions<Input = Untyped> {
@@ -58,7 +63,11 @@ export interface RuleOptions<Input = Untyped> {
 
 export interface AskOptions<Input = Untyped> extends RuleOptions<Input>, AskingOptions {}
 
-export interface RuleDefinition extends AskOptions {
+/** Its `approvers`, `quorum` and so on are for the calls that are past a limit. */
+export interface AllowOptions<Input = Untyped>
+  extends RuleOptions<Input>, MeterOptions<Input>, Omit<AskingOptions, 'standing'> {}
+
+export interface RuleDefinition extends AskOptions, MeterOptions<Untyped> {
   effect: Effect
   tool: string
 }
@@ -66,7 +75,7 @@ export interface RuleDefinition extends AskOptions {
 /** A rule is a function because TypeScript then infers `tools` first, and can type `when` from it. */
 export type Rule<Schemas = unknown> = (schemas?: Schemas) => RuleDefinition
 
-export interface ToolConfig<Schema = unknown> {
+export interface ToolConfig<Schema = unknown> extends HostedOptions<OutputOf<Schema>> {
   /** Any Standard Schema. It runs once, before policy, and everything after it sees its output. */
   input?: Schema & StandardSchemaV1
   /** One line for approvers. */
@@ -77,6 +86,10 @@ export interface ToolConfig<Schema = unknown> {
   record?: string[]
   /** `false` keeps only hashes: approvers see no input, and the caller must supply it again. */
   reviewCopy?: boolean
+  /** The connection whose token it gets. No tool that does not name it can then use that connection. */
+  connection?: string
+  /** The token's scopes, unless a request asks for fewer. */
+  scopes?: string[]
   executionTtlMs?: number
 }
 
@@ -85,6 +98,10 @@ export interface AgentConfig {
   stream?: string
   /** Whom the agent may act for; `*` is a wildcard. Default: anyone. */
   users?: string[]
+  /** Where to send a Standard Webhooks message when one of its actions is decided or ends. */
+  callback?: { url: string; secret: string }
+  /** Records what policy would have done, and lets the call run. For adoption; refused with `production`. */
+  observe?: boolean
 }
 
 export interface ApproverConfig extends Contact {
@@ -93,7 +110,9 @@ export interface ApproverConfig extends Contact {
   tenants?: string[]
 }
 
-export type Authorizer = (context: Omit<RuleContext, 'input' | 'chain'>) => boolean | Promise<boolean>
+export type Authorizer = (
+  context: Pick<RuleContext, 'agent' | 'tool' | 'user' | 'tenant' | 'resource'>,
+) => boolean | Promise<boolean>
 
 export interface ApprovalRequest extends Action {
   approvalId: string
@@ -134,6 +153,11 @@ export interface HoldpointConfig<Schemas = Record<string, unknown>> {
     /** Examples for `holdpoint policy test`. */
     tests?: PolicyTest[]
   }
+  connections?: Record<string, ConnectionConfig>
+  /** How long a connection may take to give a token. Default 5 seconds. */
+  credentialTimeoutMs?: number
+  /** Refuses settings that are unsafe outside development. */
+  production?: boolean
   directory?: Directory
   channels?: ChannelsConfig
   inbox?: InboxConfig

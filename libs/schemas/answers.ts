@@ -9,6 +9,8 @@ const time = z.iso.datetime()
 const json = z.unknown() as z.ZodType<Json>
 const ending = { by: optional, code: optional, reason: optional, repeats: optional, supersededBy: optional }
 const target = { tool: string, user: string, tenant: optional, resource: optional }
+const credential = { connection: optional, scopes: string.array().optional() }
+const hosted = z.literal(true).optional()
 const seal = { format: z.int(), keyId: string, signature: string }
 
 const policy = z.object({
@@ -17,6 +19,17 @@ const policy = z.object({
   reason: optional,
   code: z.enum(['policy_failed', 'authorizer_denied', 'authorizer_failed']).optional(),
   policyVersion: string,
+})
+
+const delivery = z.object({
+  via: string,
+  to: optional,
+  kind: z.enum(['request', 'reminder', 'escalation', 'wake-up']),
+  status: z.enum(['pending', 'sent', 'failed']),
+  failures: z.int(),
+  code: optional,
+  sentAt: time.optional(),
+  dueAt: time.optional(),
 })
 
 const approval = z.object({
@@ -35,18 +48,7 @@ const approval = z.object({
     .array(),
   escalatesAt: time.optional(),
   standing: z.object({ maxMs: z.int(), maxUses: z.int(), upTo: string.array() }).optional(),
-  deliveries: z
-    .object({
-      via: string,
-      to: optional,
-      kind: z.enum(['request', 'reminder', 'escalation']),
-      status: z.enum(['pending', 'sent', 'failed']),
-      failures: z.int(),
-      code: optional,
-      sentAt: time.optional(),
-      dueAt: time.optional(),
-    })
-    .array(),
+  deliveries: delivery.array(),
 })
 
 const edits = z
@@ -66,7 +68,17 @@ const action = z.object({
   actionId: string,
   status: z.enum(actionStatuses),
   agent: string,
+  chain: string.array().optional(),
   ...target,
+  ...credential,
+  hosted,
+  observed: z
+    .object({
+      effect: policy.shape.effect,
+      rule: z.int().optional(),
+      shape: z.record(string, z.union([string, z.number()])),
+    })
+    .optional(),
   inputHash: string,
   suppliedHash: optional,
   recorded: z.record(string, json).optional(),
@@ -76,6 +88,7 @@ const action = z.object({
   policy,
   approvalId: optional,
   approval: approval.optional(),
+  callback: delivery.optional(),
   edits,
   standing: standing.optional(),
   ...ending,
@@ -96,6 +109,7 @@ const prepared = z.discriminatedUnion('status', [
   }),
   z.object({
     status: z.enum(closedStatuses),
+    hosted,
     actionId: string,
     ...ending,
     reference: optional,
@@ -127,13 +141,30 @@ const deadLetter = z.object({ agent: string, at: time, code: string, message: st
 
 export const answerSchemas: { [Name in OperationName]: z.ZodType<AnswerOf<Name>> } = {
   prepare: prepared,
-  check: policy.extend({ approvers: string.array().optional(), quorum: z.int().optional() }),
+  check: policy.extend({
+    approvers: string.array().optional(),
+    quorum: z.int().optional(),
+    context: z
+      .object({ ...target, ...credential, agent: string, chain: string.array(), input: z.unknown() })
+      .optional(),
+  }),
   approval: action,
   revoke: action,
   cancel: action,
   resume: prepared,
-  execute: z.object({ actionId: string, attemptId: string, ...target, input: json, context: json.optional(), edits }),
+  execute: z.object({
+    actionId: string,
+    attemptId: string,
+    ...target,
+    input: json,
+    token: optional,
+    context: json.optional(),
+    edits,
+  }),
   outcome: z.object({ actionId: string, status: z.enum(['succeeded', 'failed']) }),
+  result: action.extend({ result: json.optional() }),
+  work: z.object({ actionIds: string.array() }),
+  callbackSecret: z.object({ secret: string }),
   settle: action,
   get: action,
   list: z.object({ items: action.array(), nextCursor: string.nullable() }),

@@ -18,6 +18,10 @@ const uniqueId = z.string().regex(/^[\w-]{1,64}$/, 'must be 1 to 64 letters, dig
 const milliseconds = z.int().min(0)
 const present = z.unknown().refine((value) => value !== undefined, 'is required')
 const actionId = label
+const subAgent = z
+  .string()
+  .regex(/^[A-Za-z0-9][\w.-]{0,63}$/, 'must be up to 64 letters, digits, dots, hyphens or underscores')
+const waitMs = milliseconds.max(limits.waitMs).optional()
 const outcome = z.enum(['succeeded', 'failed'])
 const moment = z.union(
   [z.iso.datetime({ offset: true }), z.iso.date()],
@@ -25,12 +29,24 @@ const moment = z.union(
 )
 const cursor = z.string().max(16_384).optional()
 
+/** OAuth's own grammar for a scope. */
+export const scopes = z
+  .string()
+  .regex(/^[!#-[\]-~]{1,256}$/, 'must be one scope, with no spaces')
+  .array()
+  .max(50)
+
 const actionRequest = z.strictObject({
   tool: label,
   input: present,
   user: label,
   tenant: label.optional(),
   resource: label.optional(),
+  connection: label.optional(),
+  scopes: scopes.optional(),
+  delegation: z
+    .strictObject({ chain: subAgent.array().min(1).max(16), effect: z.enum(['allow', 'ask', 'deny']), by: subAgent })
+    .optional(),
   expiresInMs: milliseconds.min(1).optional(),
   idempotencyKey: label.optional(),
   supersedeKey: label.optional(),
@@ -69,7 +85,14 @@ export const requestSchemas: { [Name in OperationName]: z.ZodObject & z.ZodType<
   }),
   outcome: z.strictObject({ actionId, attemptId: uniqueId, status: outcome, reference: text.optional() }),
   settle: z.strictObject({ actionId, status: outcome, reason: text.optional() }),
-  get: z.strictObject({ actionId, waitMs: milliseconds.max(limits.waitMs).optional() }),
+  result: z.strictObject({ actionId, waitMs }),
+  work: z.strictObject({
+    tools: label.array().min(1).max(1000),
+    max: z.int().min(1).max(limits.pageSize).optional(),
+    waitMs,
+  }),
+  callbackSecret: z.strictObject({}),
+  get: z.strictObject({ actionId, waitMs }),
   list: z.strictObject({
     status: z.enum(actionStatuses).optional(),
     agent: label.optional(),

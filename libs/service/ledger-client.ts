@@ -4,6 +4,7 @@ import { invalidCapability, noSuchAction, streamOf } from '#protocol'
 import { ledgerOperation } from '#topology'
 import { LogReader } from './log-reader.js'
 import { Runtime } from './runtime.js'
+import type { WorkCall } from './service-calls.js'
 
 /** A lifecycle command, with what only the ledger can do for it. */
 export type LedgerCall = Command & {
@@ -11,6 +12,8 @@ export type LedgerCall = Command & {
   capability?: string
   /** For `read`: how long to wait while the action is pending. */
   waitMs?: number
+  /** For `read`: wait on until it has ended. */
+  until?: 'ended'
   /** The reply leaves out the action, unless it is needed to say why the action is not ready. */
   brief?: true
 }
@@ -52,6 +55,10 @@ export class LedgerClient {
   /** The action as it stands, for a service's own use. */
   async state(actionId: string, deadline: number): Promise<ActionState> {
     return (await this.send({ type: 'tick', actionId }, deadline)).action
+  }
+
+  work(stream: string, call: WorkCall, deadline: number): Promise<string[]> {
+    return this.call(stream, call, deadline) as Promise<string[]>
   }
 
   /** Resolves once the read model shows everything that the stream's ledger has answered. */

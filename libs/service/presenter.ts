@@ -1,7 +1,19 @@
 import { Injectable } from '@nestjs/common'
+import type { Subject } from '#config'
 import { Vault } from '#keys'
 import { deliveryDueAt, type ActionState, type ApprovalState } from '#lifecycle'
-import type { Action, Approval, ClosedStatus, Edit, Ending, Json, Prepared } from '#protocol'
+import {
+  isOpenStatus,
+  type Action,
+  type Approval,
+  type ClosedStatus,
+  type Delivery,
+  type Edit,
+  type Ending,
+  type Json,
+  type Prepared,
+  type Shape,
+} from '#protocol'
 import type { LedgerReply } from './ledger-client.js'
 import { Runtime } from './runtime.js'
 
@@ -16,13 +28,34 @@ export class Presenter {
 
   action(state: ActionState): Action {
     const { actionId, status, createdAt, updatedAt, expiresAt, policy, approval } = state
-    const { agent, tool, user, tenant, resource, inputHash, suppliedHash, recorded } = state.plan
+    const {
+      agent,
+      tool,
+      user,
+      tenant,
+      resource,
+      inputHash,
+      suppliedHash,
+      recorded,
+      delegates,
+      hosted,
+      connection,
+      observation,
+    } = state.plan
     const { by, code, reason, repeats, supersededBy } = this.ending(state)
     return {
       actionId,
       status,
       agent,
+      chain: delegates && [agent, ...delegates],
       tool,
+      hosted,
+      connection,
+      scopes: this.scopes(state),
+      observed: observation && {
+        ...observation,
+        shape: JSON.parse(this.vault.open(actionId, observation.shape)) as Shape,
+      },
       user,
       tenant,
       resource,
@@ -37,6 +70,7 @@ export class Presenter {
       approval: approval && this.approval(state, approval),
       edits: this.edits(state),
       standing: state.standing,
+      callback: state.plan.wakes && [this.delivery(state, state.deliveries[0]!)].flat()[0],
       repeats,
       supersededBy,
       by,
@@ -60,12 +94,15 @@ export class Presenter {
       return { status, actionId, approvalId: action.approval!.approvalId, expiresAt, reason: action.policy.reason }
     }
     const reference = this.vault.open(actionId, action.reference)
+    // A hosted action that may run is already in the gate's hands.
+    const closed = isOpenStatus(status) ? 'executing' : (status as ClosedStatus)
     return {
-      status: status as ClosedStatus,
+      status: closed,
       actionId,
       ...this.ending(action),
       reference,
       context: this.context(action),
+      hosted: action.plan.hosted,
     }
   }
 
@@ -73,10 +110,20 @@ export class Presenter {
     return plan.context === undefined ? undefined : (JSON.parse(this.vault.open(actionId, plan.context)) as Json)
   }
 
+  /** The request as rules see it. */
+  subject(action: ActionState, input: Json): Subject {
+    const { agent, tool, user, tenant, resource, delegates, connection } = action.plan
+    return { agent, tool, user, tenant, resource, delegates, connection, scopes: this.scopes(action), input }
+  }
+
   edits({ actionId, edits }: ActionState): Edit[] | undefined {
     return edits?.map(({ by, at, previousHash, inputHash, changed }) => {
       return { by, at, previousHash, inputHash, changed: JSON.parse(this.vault.open(actionId, changed)) as string[] }
     })
+  }
+
+  private scopes({ actionId, plan }: ActionState): string[] | undefined {
+    return this.vault.open(actionId, plan.scopes)?.split(' ')
   }
 
   private ending({ actionId, ending }: ActionState): Ending {
@@ -100,14 +147,18 @@ export class Presenter {
       }),
       escalatesAt: state.status === 'pending_approval' ? escalatesAt : undefined,
       standing: standing && { maxMs: standing.maxMs, maxUses: standing.maxUses, upTo: standing.upTo },
-      deliveries: state.deliveries.flatMap((delivery) => {
-        const { via, person, address, kind, status, failures, code, sentAt } = delivery
-        const dueAt = deliveryDueAt(state, delivery)
-        // One that was overtaken before its time came was never more than a plan.
-        return status === 'pending' && dueAt === undefined
-          ? []
-          : { via, to: person ?? address, kind, status, failures, code, sentAt, dueAt }
-      }),
+      deliveries: state.deliveries
+        .filter(({ kind }) => kind !== 'wake-up')
+        .flatMap((delivery) => this.delivery(state, delivery)),
     }
+  }
+
+  private delivery(state: ActionState, delivery: ActionState['deliveries'][number]): Delivery | [] {
+    const { via, person, address, kind, status, failures, code, sentAt } = delivery
+    const dueAt = deliveryDueAt(state, delivery)
+    // One that was overtaken before its time came was never more than a plan.
+    return status === 'pending' && dueAt === undefined
+      ? []
+      : { via, to: person ?? address, kind, status, failures, code, sentAt, dueAt }
   }
 }

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino'
-import type { Config, OnFailure } from '#config'
+import type { Config } from '#config'
 import type { KeyFolder, ServiceName } from '#keys'
 import type { Viewer } from '#lifecycle'
 import { Bus, Caller, JetStream } from '#nats'
@@ -12,6 +12,7 @@ import {
   type RequestOf,
   type Sender,
 } from '#protocol'
+import { type OnFailure } from '#rules'
 import { requestSchemas, validate } from '#schemas'
 import { framesOf, JetStreamServer, type Call } from '#transport'
 

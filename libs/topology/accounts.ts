@@ -48,7 +48,7 @@ function permissionsOf(service: ServiceName): Permissions {
     gateway: publicCalls,
     policy: ['holdpoint.copies.*', ...deadLetterStream.subjects, `$KV.${assignmentBucket.name}.>`, '$JS.ACK.>'],
     'approval-broker': ['holdpoint.votes.*', `$KV.${claimBucket.name}.>`, '$JS.ACK.>'],
-    'capability-executor': [],
+    'capability-executor': ['holdpoint.results.*', `$KV.${assignmentBucket.name}.>`, `$KV.${claimBucket.name}.>`],
     'action-ledger': [
       ALL_LOGS,
       `$KV.${leaseBucket.name}.>`,

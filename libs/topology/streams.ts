@@ -46,6 +46,8 @@ export function ledgerOperation(stream: string): string {
 
 /** The operation under which the ledger asks the broker to tell people. */
 export const DELIVER_OPERATION = 'deliver'
+/** The ledger has the executor run a hosted tool. */
+export const HOST_OPERATION = 'host'
 /** The broker has policy judge an edited input. */
 export const REVISE_OPERATION = 'revise'
 /** The gateway has the broker mail a code for signing in. */
@@ -104,6 +106,16 @@ export function receiptStreamOf(logName: string): string {
 
 export function copyStream(stream: string): Shelf {
   return { name: `HP_COPIES_${stream}`, subjects: [`holdpoint.copies.${stream}`], storage: 'file', retention: 'limits' }
+}
+
+export function resultStream(stream: string): Shelf {
+  return {
+    name: `HP_RESULTS_${stream}`,
+    subjects: [`holdpoint.results.${stream}`],
+    storage: 'file',
+    retention: 'limits',
+    maxAgeMs: 7 * 24 * 3_600_000,
+  }
 }
 
 export const deadLetterStream: Shelf = {

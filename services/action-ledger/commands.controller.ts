@@ -1,19 +1,19 @@
 import { Controller } from '@nestjs/common'
 import { EventPattern } from '@nestjs/microservices'
 import { errorFrom, HoldpointError, invalidCapability } from '#protocol'
-import type { LedgerCall, LedgerReply } from '#service'
+import type { LedgerCall, LedgerReply, WorkCall } from '#service'
 import { answerEach, type Call } from '#transport'
 import { COMMANDS, Leaders } from './leading/leaders.js'
 import type { Term } from './leading/term.js'
 import type { Decided } from './writing/writer.js'
 
-type Request = LedgerCall | { type: 'sync' }
+type Request = LedgerCall | WorkCall | { type: 'sync' }
 
 /** A service that is taken over cannot do another's part. */
 const commandsOf: Record<string, Request['type'][] | undefined> = {
   policy: ['plan'],
   'approval-broker': ['vote', 'edit', 'revoke', 'cancel', 'delivery', 'tick'],
-  'capability-executor': ['resume', 'use', 'start', 'report', 'settle'],
+  'capability-executor': ['resume', 'use', 'start', 'report', 'abort', 'settle', 'read', 'work'],
   gateway: ['read', 'sync'],
 }
 
@@ -29,6 +29,7 @@ export class CommandsController {
       }
       const term = this.leaders.termFor(operation)
       if (data.type === 'sync') return term.sync()
+      if (data.type === 'work') return term.workOffers.take(data)
       if (data.type === 'read') return replyOf(term, data, await term.read(data, deadline))
       if (data.type === 'use' && data.capability !== undefined) {
         data.generation = term.ledgerKey.generationOf(data.actionId, data.capability)
@@ -50,7 +51,7 @@ function replyOf(term: Term, { type, brief }: LedgerCall, { transition, commits 
     commits: type === 'read' ? commits : undefined,
     capability: generation === undefined ? undefined : term.ledgerKey.capability(action!.actionId, generation),
     needsClearance,
-    started: action!.execution?.started,
+    started: action?.execution?.started,
     notReady: refusal && true,
   }
 }

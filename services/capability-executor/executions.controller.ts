@@ -1,7 +1,7 @@
 import { Controller } from '@nestjs/common'
 import { EventPattern } from '@nestjs/microservices'
 import { Config } from '#config'
-import { LedgerClient, Presenter, type PublicCall } from '#service'
+import { LedgerClient, Presenter, StreamAssignments, type PublicCall } from '#service'
 import { answerEach } from '#transport'
 import { attemptOf, Launcher } from './launcher.js'
 
@@ -9,6 +9,7 @@ import { attemptOf, Launcher } from './launcher.js'
 export class ExecutionsController {
   constructor(
     private readonly config: Config,
+    private readonly assignments: StreamAssignments,
     private readonly launcher: Launcher,
     private readonly ledger: LedgerClient,
     private readonly presenter: Presenter,
@@ -24,7 +25,19 @@ export class ExecutionsController {
 
   @EventPattern('execute')
   execute(calls: PublicCall<'execute'>[]): void {
-    answerEach(calls, (call) => this.launcher.launch(call))
+    answerEach(calls, ({ id: callId, sender: viewer, data: request, deadline }) =>
+      this.launcher.launch({ callId, viewer, request, deadline }),
+    )
+  }
+
+  @EventPattern('work')
+  work(calls: PublicCall<'work'>[]): void {
+    answerEach(calls, async ({ sender: viewer, data: { tools, max = 1, waitMs = 0 }, deadline }) => {
+      const stream = await this.assignments.streamOf(viewer.name)
+      return {
+        actionIds: await this.ledger.work(stream, { type: 'work', viewer, tools, max, waitMs }, deadline + waitMs),
+      }
+    })
   }
 
   @EventPattern('outcome')

@@ -1,10 +1,22 @@
-import { LedgerClient, Presenter, ReviewCopies, startService, type Environment, type Service } from '#service'
+import {
+  LedgerClient,
+  Presenter,
+  ReviewCopies,
+  startService,
+  StreamAssignments,
+  type Environment,
+  type Service,
+} from '#service'
+import { Connections } from './connections/connections.js'
 import { ExecutionsController } from './executions.controller.js'
+import { HostedController } from './hosted/hosted.controller.js'
+import { Results } from './hosted/results.js'
+import { ToolHost } from './hosted/tool-host.js'
 import { Launcher } from './launcher.js'
 
 export function startCapabilityExecutor(environment: Environment): Promise<Service> {
   return startService('capability-executor', environment, {
-    controllers: [ExecutionsController],
-    providers: [Launcher, LedgerClient, Presenter, ReviewCopies],
+    controllers: [ExecutionsController, HostedController],
+    providers: [Launcher, Connections, ToolHost, Results, LedgerClient, Presenter, ReviewCopies, StreamAssignments],
   })
 }

@@ -1,14 +1,36 @@
 import { hash } from 'node:crypto'
 import { Injectable } from '@nestjs/common'
-import { askAuthorizer, Config, evaluateRules, hashInput, normaliseInput, valueOf, type HashedInput } from '#config'
-import type { ActionState } from '#lifecycle'
+import {
+  askAuthorizer,
+  Config,
+  evaluateRules,
+  hashInput,
+  normaliseInput,
+  valueOf,
+  type HashedInput,
+  type Subject,
+} from '#config'
+import type { ActionState, CommandData, Viewer } from '#lifecycle'
 import { actionOfCapability, HoldpointError, whyNotReady, type ExecuteRequest, type Execution } from '#protocol'
-import { LedgerClient, Presenter, ReviewCopies, Runtime, type LedgerReply, type PublicCall } from '#service'
+import { failureOf, withinTime } from '#rules'
+import { LedgerClient, Presenter, ReviewCopies, Runtime, type LedgerReply } from '#service'
+import { Connections } from './connections/connections.js'
 
 /** The log holds only this hash, since whoever has the attempt id can hear "go" again and report the outcome. */
 export function attemptOf(attemptId: string): string {
   return hash('sha256', attemptId).slice(0, 24)
 }
+
+export interface Launch {
+  callId: string
+  viewer: Viewer
+  request: ExecuteRequest
+  deadline: number
+  /** The executor itself is about to run the tool. */
+  isHost?: true
+}
+
+type LastChecks = Pick<CommandData['start'], 'refusal' | 'cause'> & { token?: string }
 
 /** The moment of use: the input, today's rules and the authorizer are all checked again before anyone hears "go". */
 @Injectable()
@@ -16,60 +38,100 @@ export class Launcher {
   constructor(
     private readonly runtime: Runtime,
     private readonly config: Config,
+    private readonly connections: Connections,
     private readonly copies: ReviewCopies,
     private readonly ledger: LedgerClient,
     private readonly presenter: Presenter,
   ) {}
 
-  async launch({ id: callId, sender: viewer, data, deadline }: PublicCall<'execute'>): Promise<Execution> {
+  async launch({ callId, viewer, request, deadline, isHost }: Launch): Promise<Execution> {
     const { config } = this
-    const { settings } = config
-    const { capability, attemptId } = data
-    const actionId = targetOf(data)
+    const { settings, policyVersion } = config
+    const { capability, attemptId } = request
+    const actionId = targetOf(request)
     const attempt = attemptOf(attemptId)
-    const presented = data.input === undefined ? undefined : hashInput(data.input)
+    const presented = request.input === undefined ? undefined : hashInput(request.input)
     const grant = { callId, ttlMs: settings.capabilityTtlMs }
-    const use = { type: 'use', actionId, viewer, attempt, capability, grant, presentedHash: presented?.hash } as const
+    const use = {
+      type: 'use',
+      actionId,
+      viewer,
+      attempt,
+      capability,
+      grant,
+      presentedHash: presented?.hash,
+      isHost,
+    } as const
 
     // The first trip is refused if the action cannot run at all, and otherwise brings back what the rules need.
     const first = this.ready(await this.ledger.send(use, deadline))
     const { action } = first
     const input = await this.inputFor(action, presented)
-    const { agent, tool, user, tenant, resource } = action.plan
-    const subject = { agent, tool, user, tenant, resource, input: valueOf(input) }
-    const executionTtlMs = config.tool(tool).executionTtlMs ?? settings.executionTtlMs
+    const subject = this.presenter.subject(action, valueOf(input))
+    const { tool, user, tenant, resource, connection } = subject
+    const executionTtlMs = config.executionTtlMs(tool)
+    const isAuthorized = settings.authorizer !== undefined
 
     let { started } = first
     if (first.needsClearance) {
-      const { policy } = await evaluateRules(config, subject, this.runtime.onFailure)
+      const isObserved = action.plan.observation && config.agent(subject.agent)?.observe
+      const { policy } = isObserved ? action : await evaluateRules(config, subject, this.runtime.onFailure)
       const clearance = {
         inputHash: input.hash,
         policy,
         executionTtlMs,
-        authorizerFollows: settings.authorizer !== undefined,
+        checksFollow: isAuthorized || connection !== undefined,
       }
       started = this.ready(await this.ledger.sendBriefly({ clearance, ...use }, deadline)).started
     }
+    // An attempt that hears "go" again needs a token again, since none is kept; and so it needs the authorizer again.
+    const { token, refusal, cause } =
+      !started || connection !== undefined ? await this.lastChecks(actionId, subject) : ({} as LastChecks)
     if (!started) {
-      const refusal = await askAuthorizer(config, subject, this.runtime.onFailure)
-      const { policyVersion } = config
-      this.ready(
-        await this.ledger.sendBriefly(
-          { type: 'start', actionId, attempt, refusal, policyVersion, executionTtlMs },
-          deadline,
-        ),
-      )
+      const start = {
+        type: 'start',
+        actionId,
+        attempt,
+        refusal,
+        cause,
+        isAuthorized,
+        policyVersion,
+        executionTtlMs,
+      } as const
+      this.ready(await this.ledger.sendBriefly(start, deadline))
     }
-    return {
-      actionId,
-      attemptId,
-      tool,
-      user,
-      tenant,
-      resource,
-      input: valueOf(input),
-      context: this.presenter.context(action),
-      edits: this.presenter.edits(action),
+    // Another replica, or an earlier try, has started this attempt, but this one has nothing to go with.
+    if (refusal && connection !== undefined)
+      throw new HoldpointError('credential_failed', `No token could be had for ${actionId}`, { actionId })
+    const [context, edits] = [this.presenter.context(action), this.presenter.edits(action)]
+    return { actionId, attemptId, tool, user, tenant, resource, input: valueOf(input), token, context, edits }
+  }
+
+  /** The authorizer, and only if it agrees the credential. */
+  private async lastChecks(actionId: string, subject: Subject): Promise<LastChecks> {
+    const { onFailure } = this.runtime
+    const { connection, scopes = [], user, tenant, resource, agent, tool } = subject
+    const refusal = await askAuthorizer(this.config, subject, onFailure)
+    if (refusal || connection === undefined) return { refusal }
+    const timeoutMs = this.config.settings.credentialTimeoutMs
+    try {
+      if (!this.config.connection(connection)) throw new HoldpointError('credential_failed', 'is no longer configured')
+      const request = {
+        connection,
+        scopes,
+        user,
+        tenant,
+        resource,
+        agent,
+        tool,
+        actionId,
+        signal: AbortSignal.timeout(timeoutMs),
+      }
+      return { token: await withinTime(this.connections.tokenFor(request), timeoutMs) }
+    } catch (error) {
+      const cause = `The connection ${connection} ${failureOf(error)}`
+      onFailure(cause, error)
+      return { refusal: 'credential_failed', cause: this.presenter.vault.seal(actionId, cause) }
     }
   }
 

@@ -63,7 +63,9 @@ export function describeAction(action: Action & { receipts: Receipt[] }): string
         ? undefined
         : action.summary,
     ],
-    ['Agent', action.agent],
+    ['Agent', action.chain?.join(' > ') ?? action.agent],
+    ['Connection', action.connection && [action.connection, ...(action.scopes ?? [])].join(' ')],
+    ['Observed', action.observed && `policy would ${action.observed.effect}`],
     ['User', action.user],
     ['Tenant', action.tenant],
     ['Resource', action.resource],
@@ -73,10 +75,12 @@ export function describeAction(action: Action & { receipts: Receipt[] }): string
       'Vote',
       `${decision} by ${approver} via ${via}${relay ? ` (${relay})` : ''}${because(reason)}`,
     ]),
-    ...(approval?.deliveries ?? []).map(({ kind, via, to, status, code, dueAt }) => [
-      'Delivery',
-      `${kind} by ${via}${to ? ` to ${to}` : ''}: ${status}${code ? ` (${code})` : ''}${dueAt && status !== 'sent' ? `, due ${relative(dueAt)}` : ''}`,
-    ]),
+    ...[approval?.deliveries ?? [], action.callback ?? []]
+      .flat()
+      .map(({ kind, via, to, status, code, dueAt }) => [
+        'Delivery',
+        `${kind} by ${via}${to ? ` to ${to}` : ''}: ${status}${code ? ` (${code})` : ''}${dueAt && status !== 'sent' ? `, due ${relative(dueAt)}` : ''}`,
+      ]),
     ...(action.edits ?? []).map(({ by, changed }) => ['Edit', `${by} changed ${changed.join(', ')}`]),
     ['Approval', action.status === 'pending_approval' ? action.approvalId : undefined],
     ['Standing', action.standing && describeStanding(action.standing)],

@@ -1,6 +1,6 @@
-import { failureOf, valueOf, type HashedInput } from '#config'
+import { valueOf, type HashedInput } from '#config'
 import { clip, limits, tooLarge, type Json } from '#protocol'
-import type { ToolConfig } from '#rules'
+import { failureOf, type ToolConfig } from '#rules'
 
 /** The fields that the tool keeps on its receipt, in the clear. */
 export function recordedFields({ record }: ToolConfig, input: HashedInput): Record<string, Json> | undefined {

@@ -1,14 +1,22 @@
-import { LedgerClient, Presenter, ReviewCopies, startService, type Environment, type Service } from '#service'
+import {
+  LedgerClient,
+  Presenter,
+  ReviewCopies,
+  startService,
+  StreamAssignments,
+  type Environment,
+  type Service,
+} from '#service'
+import { Assessor } from './assessor.js'
 import { CallsController } from './calls.controller.js'
 import { EventsController } from './events.controller.js'
 import { Planner } from './planner.js'
 import { RevisionsController } from './revisions.controller.js'
-import { StreamAssignments } from './stream-assignments.js'
 import { TermsWriter } from './terms.js'
 
 export function startPolicy(environment: Environment): Promise<Service> {
   return startService('policy', environment, {
     controllers: [CallsController, EventsController, RevisionsController],
-    providers: [Planner, TermsWriter, StreamAssignments, LedgerClient, Presenter, ReviewCopies],
+    providers: [Assessor, Planner, TermsWriter, StreamAssignments, LedgerClient, Presenter, ReviewCopies],
   })
 }

@@ -1,20 +1,15 @@
 import { hash } from 'node:crypto'
 import { Injectable } from '@nestjs/common'
-import { Config, hashInput, judge, normaliseInput, valueOf, type Judgement, type NormalInput } from '#config'
-import type { Plan } from '#lifecycle'
-import {
-  actionIdOf,
-  HoldpointError,
-  limits,
-  type ActionRequest,
-  type AnswerOf,
-  type Prepared,
-  type Principal,
-} from '#protocol'
-import { LedgerClient, Presenter, ReviewCopies, Runtime } from '#service'
+import { Config, hashInput, valueOf, type Judgement } from '#config'
+import type { Charge, Plan } from '#lifecycle'
+import { actionIdOf, limits, type ActionRequest, type Prepared, type Principal } from '#protocol'
+import { ruleFailed } from '#rules'
+import { LedgerClient, Presenter, ReviewCopies, Runtime, StreamAssignments, type LedgerReply } from '#service'
+import { Assessor, type Assessment } from './assessor.js'
+import { chargesOf } from './charges.js'
 import { recordedFields, summaryOf } from './disclosure.js'
-import { StreamAssignments } from './stream-assignments.js'
-import { amountsOf, TermsWriter } from './terms.js'
+import { shapeOf } from './shape.js'
+import { amountsOf, TermsWriter, type Request } from './terms.js'
 
 interface Origin {
   callId: string
@@ -22,12 +17,13 @@ interface Origin {
   byEvent?: true
 }
 
-/** Takes a request from its schema to the ledger. */
+/** Takes a request to the ledger. */
 @Injectable()
 export class Planner {
   constructor(
     private readonly runtime: Runtime,
     private readonly config: Config,
+    private readonly assessor: Assessor,
     private readonly assignments: StreamAssignments,
     private readonly copies: ReviewCopies,
     private readonly ledger: LedgerClient,
@@ -35,30 +31,107 @@ export class Planner {
     private readonly terms: TermsWriter,
   ) {}
 
-  async check(sender: Principal, request: ActionRequest): Promise<AnswerOf<'check'>> {
-    const { policy, asking } = await this.assess(sender, request)
-    return { ...policy, approvers: asking?.approvers, quorum: asking && (asking.quorum ?? 1) }
-  }
-
-  async plan(sender: Principal, request: ActionRequest, { callId, deadline, byEvent }: Origin): Promise<Prepared> {
+  async plan(sender: Principal, request: ActionRequest, origin: Origin): Promise<Prepared> {
     const { vault } = this.presenter
     const { settings } = this.config
-    const { name: agent, tokenId } = sender
-    const { tool, user, resource, expiresInMs, idempotencyKey, supersedeKey } = request
-    const context =
-      request.context === undefined ? undefined : hashInput(request.context, 'context', limits.contextBytes)
-    const { tenant, input, policy, asking } = await this.assess(sender, request)
+    const { callId, deadline, byEvent } = origin
+    const { tool, user, resource, idempotencyKey } = request
+    const assessment = await this.assessor.assess(sender, request)
+    const { subject, input, rule } = assessment
+    const { agent, tenant } = subject
 
     // The id is a keyed hash of the idempotency key, or else of the call. So a repeat finds its action by id alone.
     const name =
       idempotencyKey === undefined ? vault.name('call', agent, callId) : vault.name('key', agent, idempotencyKey)
     const stream = await this.assignments.streamOf(agent)
     const actionId = actionIdOf(stream, name)
-    const facts = { stream, agent, tool, user, tenant, resource, input }
-    const terms = asking && this.terms.termsFor(asking, facts)
-    const toolConfig = this.config.tool(tool)
+    const facts = {
+      stream,
+      agent,
+      tool,
+      user,
+      tenant,
+      resource,
+      input,
+      connection: subject.connection,
+      scopes: subject.scopes,
+    }
+    const plan = this.describe(actionId, sender, request, assessment, facts)
+    plan.byEvent = byEvent
+
+    const submit = async ({ policy, asking }: Judgement, charges?: Charge[]): Promise<LedgerReply> => {
+      const terms = asking && this.terms.termsFor(asking, facts)
+      if (terms && settings.denialCooldownMs > 0) {
+        plan.repeatKey = this.terms.keyFor(facts, 'repeat', tool, user, resource, input.suppliedHash ?? input.hash)
+      }
+      // An allowed call needs a copy only if its caller may not be there with the input that is to run.
+      const isOutOfHand = policy.effect === 'allow' && (byEvent || plan.hosted || input.suppliedHash !== undefined)
+      const toolConfig = this.config.tool(tool)
+      if (toolConfig.reviewCopy !== false && (terms || isOutOfHand)) {
+        plan.copy ??= await this.copies.keep(actionId, {
+          json: input.json,
+          summary: summaryOf(toolConfig, input, this.runtime.onFailure),
+        })
+      }
+      const ttlMs = Math.min(request.expiresInMs ?? Infinity, settings.actionTtlMs)
+      const grant = { callId, ttlMs: settings.capabilityTtlMs }
+      const amounts = terms && amountsOf(terms, input)
+      return this.ledger.send(
+        {
+          type: 'plan',
+          actionId,
+          plan,
+          ttlMs,
+          policy,
+          terms,
+          grant,
+          cooldownMs: settings.denialCooldownMs,
+          amounts,
+          charges,
+        },
+        deadline,
+      )
+    }
+
+    if (rule?.effect !== 'allow' || (rule.maxCalls === undefined && !rule.budget))
+      return this.presenter.prepared(await submit(assessment))
+    const { policyVersion } = this.config
+    let charges: Charge[]
+    try {
+      charges = chargesOf(rule, subject, stream, vault)
+    } catch (cause) {
+      const { verdict } = ruleFailed(rule.position, cause, this.runtime.onFailure)
+      return this.presenter.prepared(await submit({ policy: { ...verdict, policyVersion } }))
+    }
+    const reply = await submit(assessment, charges)
+    if (!reply.needsClearance) return this.presenter.prepared(reply)
+    // Only the ledger knows what has been spent. It has recorded nothing, and the call becomes an ask.
+    const policy = {
+      effect: 'ask',
+      rule: rule.position,
+      reason: `Past the limit of rule ${rule.position}`,
+      policyVersion,
+    } as const
+    return this.presenter.prepared(await submit({ policy, asking: rule }))
+  }
+
+  private describe(
+    actionId: string,
+    sender: Principal,
+    request: ActionRequest,
+    { subject, input, observed }: Assessment,
+    facts: Request,
+  ): Plan {
+    const { vault } = this.presenter
+    const { agent, tool, user, tenant, resource, connection, scopes, delegates } = subject
+    const { expiresInMs, supersedeKey, delegation } = request
     const { hash: inputHash, suppliedHash } = input
-    // The rest is on the receipt anyway, but a plain hash would let the context be guessed.
+    const toolConfig = this.config.tool(tool)
+    const context =
+      request.context === undefined ? undefined : hashInput(request.context, 'context', limits.contextBytes)
+    // The rest is on the receipt anyway, but a plain hash would let these be guessed.
+    const hidden =
+      (context ?? supersedeKey ?? request.scopes) && vault.name('request', context?.hash, supersedeKey, request.scopes)
     const bound = [
       tool,
       suppliedHash ?? inputHash,
@@ -66,13 +139,16 @@ export class Planner {
       tenant,
       resource,
       expiresInMs,
-      supersedeKey && vault.name('supersede', supersedeKey),
-      context && vault.name('context', context.hash),
+      request.connection,
+      delegates,
+      hidden,
     ]
-    const plan: Plan = {
+    return {
       agent,
-      tokenId,
-      byEvent,
+      tokenId: sender.tokenId,
+      byEvent: undefined,
+      delegates,
+      askedBy: delegation?.effect === 'ask' ? delegation.by : undefined,
       tool,
       user,
       tenant,
@@ -82,53 +158,18 @@ export class Planner {
       requestHash: hash('sha256', JSON.stringify(bound)).slice(0, 24),
       recorded: recordedFields(toolConfig, input),
       context: vault.seal(actionId, context?.json),
-      repeatKey:
-        terms && settings.denialCooldownMs > 0
-          ? this.terms.keyFor(facts, 'repeat', tool, user, resource, suppliedHash ?? inputHash)
-          : undefined,
-      supersedeKey: supersedeKey && this.terms.keyFor(facts, 'supersede', supersedeKey),
-    }
-
-    // An allowed call needs a copy only if its caller may not have the input that is to run.
-    const isOutOfHand = policy.effect === 'allow' && (byEvent || suppliedHash !== undefined)
-    if (toolConfig.reviewCopy !== false && (policy.effect === 'ask' || isOutOfHand)) {
-      plan.copy = await this.copies.keep(actionId, {
-        json: input.json,
-        summary: summaryOf(toolConfig, input, this.runtime.onFailure),
-      })
-    }
-
-    const reply = await this.ledger.send(
-      {
-        type: 'plan',
-        actionId,
-        plan,
-        ttlMs: Math.min(expiresInMs ?? Infinity, settings.actionTtlMs),
-        policy,
-        terms,
-        cooldownMs: settings.denialCooldownMs,
-        amounts: terms && amountsOf(terms, input),
-        grant: { callId, ttlMs: settings.capabilityTtlMs },
+      connection,
+      scopes: vault.seal(actionId, scopes?.join(' ')),
+      hosted: toolConfig.execute && true,
+      wakes: this.config.agent(agent)!.callback && true,
+      observation: observed && {
+        effect: observed.effect,
+        rule: observed.rule,
+        shape: vault.seal(actionId, JSON.stringify(shapeOf(valueOf(input)))),
       },
-      deadline,
-    )
-    return this.presenter.prepared(reply)
-  }
-
-  private async assess(
-    sender: Principal,
-    request: ActionRequest,
-  ): Promise<Judgement & { tenant?: string; input: NormalInput }> {
-    const { tool, user, resource, tenant = sender.tenant } = request
-    if (sender.tenant !== undefined && tenant !== sender.tenant) {
-      throw new HoldpointError('forbidden', `The token is bound to the tenant ${sender.tenant}`)
+      repeatKey: undefined,
+      supersedeKey: supersedeKey && this.terms.keyFor(facts, 'supersede', supersedeKey),
+      copy: undefined,
     }
-    if (!this.config.mayActFor(sender.name, user)) {
-      throw new HoldpointError('forbidden', `The agent ${sender.name} may not act for ${user}`)
-    }
-    const input = await normaliseInput(this.config, tool, request.input)
-    const subject = { agent: sender.name, tool, user, tenant, resource, input: valueOf(input) }
-    const { policy, asking } = await judge(this.config, subject, this.runtime.onFailure)
-    return { policy, asking, tenant, input }
   }
 }

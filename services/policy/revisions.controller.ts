@@ -7,6 +7,7 @@ import { changedPaths } from '#review'
 import { Presenter, ReviewCopies, Runtime, type ReviseCall } from '#service'
 import { REVISE_OPERATION, serviceRoute } from '#topology'
 import { answerEach, type Call } from '#transport'
+import { narrow } from './assessor.js'
 import { recordedFields, summaryOf } from './disclosure.js'
 import { TermsWriter } from './terms.js'
 
@@ -36,15 +37,17 @@ export class RevisionsController implements OnApplicationBootstrap {
   private async revise({ action, input: edited }: ReviseCall): Promise<Revision | null> {
     const { config, onFailure } = this.runtime
     const { actionId } = action
-    const { agent, tool, user, tenant, resource, inputHash: previousHash } = action.plan
+    const { tool, askedBy, inputHash: previousHash } = action.plan
     const before = await this.copies.read(action)
     if (!before)
       throw new HoldpointError('input_unavailable', `${tool} keeps no review copy, so its input cannot be edited`)
     const input = await normaliseInput(config, tool, edited)
     if (input.hash === previousHash || input.suppliedHash === previousHash) return null
 
-    const facts = { agent, tool, user, tenant, resource }
-    const { policy, asking } = await judge(config, { ...facts, input: valueOf(input) }, onFailure)
+    const facts = this.presenter.subject(action, valueOf(input))
+    const judgement = await judge(config, facts, onFailure)
+    // The sub-agent's rules are in its own process, so its wish for an approval holds whatever the edit.
+    const { policy, asking } = askedBy ? narrow(judgement, { effect: 'ask', by: askedBy }) : judgement
     if (policy.effect === 'deny') {
       const message = `Policy denies the edited input${policy.reason ? `: ${policy.reason}` : ''}. The action is unchanged.`
       throw errorFrom({ code: 'policy_denied', message, actionId, reason: policy.reason })

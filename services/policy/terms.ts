@@ -53,6 +53,8 @@ export class TermsWriter {
       request.tool,
       request.user,
       request.resource,
+      request.connection,
+      request.scopes,
       hashInput(fixed).hash,
       approvers,
       standing,

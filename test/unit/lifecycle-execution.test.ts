@@ -105,7 +105,7 @@ describe('use', () => {
 })
 
 describe('the authorizer at use', () => {
-  const consumed = [plan('allow'), use('a', { authorizerFollows: true })]
+  const consumed = [plan('allow'), use('a', { checksFollow: true })]
 
   test.each([
     [undefined, ['authorization.checked', 'execution.started'], 'executing'],

@@ -24,7 +24,7 @@ const using = fc
     fc.record({
       generation: one(undefined, undefined, 1, 2),
       presentedHash: one(undefined, 'reviewed', 'changed'),
-      authorizerFollows: fc.boolean(),
+      checksFollow: fc.boolean(),
       policy: fc.oneof(weighted(6, one(undefined)), weighted(1, one({ effect: 'deny', rule: 1 }))),
     }),
   )

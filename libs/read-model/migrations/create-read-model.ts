@@ -33,6 +33,7 @@ export class CreateReadModel implements MigrationInterface {
         decided_at timestamptz,
         stands_until timestamptz,
         copy_batch bigint,
+        ready_at timestamptz,
         state text NOT NULL,
         mac text NOT NULL
       );
@@ -58,6 +59,7 @@ export class CreateReadModel implements MigrationInterface {
       CREATE INDEX holdpoint_actions_by_status ON holdpoint_actions (status, created_at, id) WHERE status <> 'succeeded';
       CREATE INDEX holdpoint_actions_due ON holdpoint_actions (stream, due_at) WHERE due_at IS NOT NULL;
       CREATE INDEX holdpoint_actions_standing ON holdpoint_actions (stands_until) WHERE stands_until IS NOT NULL;
+      CREATE INDEX holdpoint_actions_ready ON holdpoint_actions (agent, ready_at) WHERE ready_at IS NOT NULL;
       CREATE INDEX holdpoint_actions_by_copy ON holdpoint_actions (stream, copy_batch) WHERE copy_batch IS NOT NULL;
 
       CREATE VIEW open_approvals AS

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { jobsOf, type ActionState, type Job } from '#lifecycle'
 import { DEFAULT_TIMEOUT_MS } from '#protocol'
 import type { JobCall } from '#service'
-import { DELIVER_OPERATION } from '#topology'
+import { DELIVER_OPERATION, HOST_OPERATION } from '#topology'
 import type { TermContext } from '../leading/term.js'
 import type { Projector } from '../state/projector.js'
 import type { Writer } from '../writing/writer.js'
@@ -40,10 +40,10 @@ export class Dispatcher {
 
   /** Hears of an action that has changed, or that somebody is asking after. */
   note(action: ActionState): void {
-    for (const job of jobsOf(action)) this.offer(action.actionId, job)
+    for (const job of jobsOf(action)) this.offer(action, job)
   }
 
-  private offer(actionId: string, { lane: name, index, dueAt }: Job): void {
+  private offer({ actionId, plan: { agent, tool } }: ActionState, { lane: name, index, dueAt }: Job): void {
     const lane = this.lane(name)
     const key = `${actionId} ${index}`
     const dueAtMs = Date.parse(dueAt)
@@ -51,7 +51,7 @@ export class Dispatcher {
     if (lane.inFlight.has(key)) return
     if (lane.inFlight.size >= MAX_IN_FLIGHT_PER_LANE) return void (lane.isBacklogged = true)
     lane.inFlight.add(key)
-    this.run({ actionId, index })
+    this.run({ actionId, agent, tool, index })
       .then(() => {
         lane.inFlight.delete(key)
         if (lane.isBacklogged && lane.inFlight.size <= MAX_IN_FLIGHT_PER_LANE / 2) lane.alarm.setFor(0)
@@ -62,7 +62,11 @@ export class Dispatcher {
   }
 
   private async run(job: JobCall): Promise<void> {
-    const call = this.context.runtime.caller.call(DELIVER_OPERATION, JSON.stringify(job), JOB_TIMEOUT_MS)
+    const call = this.context.runtime.caller.call(
+      job.index === undefined ? HOST_OPERATION : DELIVER_OPERATION,
+      JSON.stringify(job),
+      JOB_TIMEOUT_MS,
+    )
     // Not done means that another replica has it, or that its service is in trouble.
     if (!(await call.catch(() => false))) await sleep(RETRY_MS, undefined, { ref: false })
   }

@@ -2,7 +2,7 @@ import { once, setMaxListeners } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { LedgerKey } from '#keys'
 import type { ActionState } from '#lifecycle'
-import { HoldpointError } from '#protocol'
+import { HoldpointError, isOpenStatus } from '#protocol'
 import { StreamRows, type Database } from '#read-model'
 import type { Signer, TipChecker } from '#receipts'
 import type { LedgerCall, LogReader, Runtime } from '#service'
@@ -14,6 +14,7 @@ import { ActionStore } from '../state/action-store.js'
 import { Projector } from '../state/projector.js'
 import { findStart, replay } from '../state/recovery.js'
 import { Listeners } from '../writing/listeners.js'
+import { WorkOffers } from '../writing/work-offers.js'
 import { Writer, type Decided } from '../writing/writer.js'
 
 export interface Equipment {
@@ -41,6 +42,7 @@ export class Term {
   projector!: Projector
   writer!: Writer
   dispatcher!: Dispatcher
+  workOffers!: WorkOffers
   readonly ledgerKey: LedgerKey
   private readonly controller = new AbortController()
   readonly signal: AbortSignal = this.controller.signal
@@ -71,25 +73,29 @@ export class Term {
 
     const onCommitted = (action: ActionState, before?: ActionState): void => {
       this.listeners.tell(action, before)
+      this.workOffers.note(action)
       lapses.note(action)
       this.dispatcher.note(action)
       sweeper.note(action, before)
     }
     this.writer = new Writer(context, store, this.projector, onCommitted)
     this.dispatcher = new Dispatcher(context, this.projector, this.writer)
+    this.workOffers = new WorkOffers(context, this.projector)
     const lapses = new Lapses(context, this.projector, this.writer)
     const sweeper = new CopySweeper(context, this.projector)
     for (const task of [store.indexIds(), this.dispatcher.start(), lapses.run(), sweeper.run()]) task.catch(context.end)
   }
 
-  /** Reads the action; with `waitMs`, not before it has been decided or the time is up. */
+  /** Reads the action; with `waitMs`, not before it has been decided, or has ended, or the time is up. */
   async read(command: LedgerCall, deadline: number): Promise<Decided> {
     if (!command.waitMs) return this.writer.submit(command, deadline)
     // Listening starts first, so that a decision in the very commit that answers the first read is not missed.
-    const wait = this.listeners.waitForDecision(command.actionId, command.waitMs)
+    const isAwaited = ({ status }: ActionState): boolean =>
+      command.until ? !isOpenStatus(status) && status !== 'executing' : status !== 'pending_approval'
+    const wait = this.listeners.waitFor(command.actionId, isAwaited, command.waitMs)
     try {
       const first = await this.writer.submit(command, deadline)
-      if (first.transition.action?.status !== 'pending_approval') return first
+      if (!first.transition.action || isAwaited(first.transition.action)) return first
       await wait.done
       return await this.writer.submit(command, deadline)
     } finally {

@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common'
 import { HOOK_CHANNEL } from '#config'
+import { CALLBACK_LANE } from '#lifecycle'
 import { DEFAULT_TIMEOUT_MS, HoldpointError, messageOf } from '#protocol'
 import { Presenter, Runtime } from '#service'
 import { answerRoute } from '#topology'
 import { BallotBox } from '../voting/ballot-box.js'
+import { createCallback } from './callback.js'
 import type { Channel, ChannelContext } from './channel.js'
 import { createHook } from './hook.js'
 import { loadChannels } from './modules.js'
@@ -35,6 +37,7 @@ export class Channels implements OnModuleInit, OnApplicationBootstrap, OnModuleD
     }
     for (const [name, module] of await loadChannels(config))
       this.channels.set(name, module.createChannel(this.contextFor(name)))
+    this.channels.set(CALLBACK_LANE, createCallback(this.contextFor(CALLBACK_LANE)))
     if (config.settings.onApprovalRequest) this.channels.set(HOOK_CHANNEL, createHook(this.contextFor(HOOK_CHANNEL)))
   }
 
@@ -51,7 +54,7 @@ export class Channels implements OnModuleInit, OnApplicationBootstrap, OnModuleD
   }
 
   get(name: string): Channel | undefined {
-    return this.channels.get(name)
+    return this.channels.get(name.startsWith(CALLBACK_LANE) ? CALLBACK_LANE : name)
   }
 
   private async keepStarting(name: string, channel: Channel): Promise<void> {

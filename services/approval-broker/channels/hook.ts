@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { failureOf } from '#config'
+import { failureOf } from '#rules'
 import { label, validate, voteFields } from '#schemas'
 import { framesOf } from '#transport'
 import type { Channel, ChannelContext } from './channel.js'

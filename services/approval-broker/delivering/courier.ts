@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common'
-import { failureOf, withinTime } from '#config'
 import { deliveryDueAt, faceOf, isAsking, type ActionState, type Delivery, type DeliveryReport } from '#lifecycle'
 import { DEFAULT_TIMEOUT_MS, HoldpointError } from '#protocol'
 import { maskedReview } from '#review'
+import { failureOf, withinTime } from '#rules'
 import { Claims, LedgerClient, Presenter, ReviewCopies, Runtime, type JobCall } from '#service'
 import type { Turn, TurnResult } from '../channels/channel.js'
 import { Channels } from '../channels/channels.js'
@@ -24,7 +24,7 @@ export class Courier {
   ) {}
 
   /** The state is read under the claim, and the result recorded before it is let go, so two replicas never both send. */
-  deliver({ actionId, index }: JobCall): Promise<boolean> {
+  deliver({ actionId, index = 0 }: JobCall): Promise<boolean> {
     return this.claims.whileHolding(`${actionId}_${index}`, async (signal) => {
       const action = await this.ledger.state(actionId, soon())
       const delivery = action.deliveries[index]!
@@ -59,7 +59,7 @@ export class Courier {
         delivery.person === undefined ? undefined : await this.runtime.config.people.find(delivery.person, plan.tenant)
       if (delivery.person !== undefined && !person)
         return { outcome: 'failed', code: 'unknown_recipient', isFinal: true }
-      const copy = await this.copies.read(action)
+      const copy = delivery.kind === 'wake-up' ? undefined : await this.copies.read(action)
       const turn: Turn<unknown> = {
         key: `${actionId}_${index}`,
         kind: delivery.kind,

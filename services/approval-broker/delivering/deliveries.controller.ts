@@ -1,8 +1,8 @@
 import { Controller, type OnApplicationBootstrap } from '@nestjs/common'
 import { EventPattern } from '@nestjs/microservices'
-import { failureOf } from '#config'
 import { HoldpointError } from '#protocol'
-import { Runtime, type JobCall } from '#service'
+import { failureOf } from '#rules'
+import { Runtime, type JobCall, type PublicCall } from '#service'
 import { DELIVER_OPERATION, SEND_CODE_OPERATION, serviceRoute } from '#topology'
 import { answerEach, type Call } from '#transport'
 import { Channels } from '../channels/channels.js'
@@ -25,6 +25,19 @@ export class DeliveriesController implements OnApplicationBootstrap {
   @EventPattern(DELIVER_OPERATION)
   deliver(calls: Call<JobCall>[]): void {
     answerEach(calls, ({ data }) => this.courier.deliver(data))
+  }
+
+  /** With it an agent can check its wake-ups, and forge none but its own. */
+  @EventPattern('callbackSecret')
+  callbackSecret(calls: PublicCall<'callbackSecret'>[]): void {
+    for (const call of calls) {
+      const secret = this.runtime.config.agent(call.sender.name)!.callback?.secret
+      if (secret) call.answer({ secret })
+      else
+        call.fail(
+          new HoldpointError('not_found', `The agent ${call.sender.name} has no callback in the gate's configuration`),
+        )
+    }
   }
 
   /** The gateway has no mail server of its own. */

@@ -1,6 +1,6 @@
 import { Controller } from '@nestjs/common'
 import { EventPattern } from '@nestjs/microservices'
-import { failureOf } from '#config'
+import { failureOf } from '#rules'
 import { Presenter, Runtime } from '#service'
 import { answerRoute } from '#topology'
 import type { Delivery } from '#transport'

@@ -1,9 +1,10 @@
 import type { Command } from 'commander'
 import type { Config } from '#config'
-import { clip, HoldpointError, messageOf } from '#protocol'
+import { clip, HoldpointError, limits, messageOf, type Action, type Page } from '#protocol'
 import type { PolicyTest } from '#rules'
 import { run, type Context } from '../context.js'
 import { count, table } from '../output.js'
+import { Suggestion } from '../suggestion.js'
 
 type Example = Omit<PolicyTest, 'expect'>
 
@@ -16,8 +17,14 @@ interface Result {
 }
 
 export function addPolicyCommands(program: Command): void {
-  const policy = program.command('policy').description('check the policy, with no gate running')
+  const policy = program.command('policy').description('check, test and draft the policy')
   policy.command('check').description('find shadowed and unreachable rules').action(run(check))
+  policy
+    .command('suggest')
+    .description('draft rules from what observe mode saw')
+    .option('--agent <name>')
+    .option('--since <time>', 'an ISO 8601 date or time')
+    .action(run(suggest))
   policy
     .command('test')
     .description('run the examples in policy.tests, or try one call')
@@ -43,6 +50,23 @@ async function check(context: Context): Promise<void> {
     const verdict = `${count(config.rules.length, 'rule')}: ${count(errors, 'error')}, ${count(findings.length - errors, 'warning')}.`
     return [...findings.map(({ level, code, message }) => `${level} (${code}): ${message}`), verdict].join('\n')
   })
+}
+
+async function suggest(context: Context, filter: { agent?: string; since?: string }): Promise<void> {
+  const suggestion = new Suggestion()
+  await context.withGate(async (gate) => {
+    for (let cursor: string | null | undefined; cursor !== null;) {
+      const page: Page<Action> = await gate.call('list', { ...filter, cursor, limit: limits.pageSize })
+      for (const action of page.items) suggestion.add(action)
+      cursor = page.nextCursor
+    }
+  })
+  if (suggestion.calls === 0)
+    throw new HoldpointError(
+      'not_found',
+      'Nothing has been observed. Set `observe: true` on an agent, and let it work.',
+    )
+  context.show({ calls: suggestion.calls, source: suggestion.toSource() }, ({ source }) => source)
 }
 
 /** The schema and the rules, as the gate runs them. The authorizer is not asked. */

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache'
 import { Caller, type Bus } from '#nats'
-import { DEFAULT_TIMEOUT_MS, limits, type OperationName, type TokenClaims, type WireCall } from '#protocol'
+import { DEFAULT_TIMEOUT_MS, limits, operations, type OperationName, type TokenClaims, type WireCall } from '#protocol'
 
 const IDLE_CALLERS_KEPT = 1000
 
@@ -38,6 +38,6 @@ export class Callers {
 
 /** The data is not yet validated; a wrong `waitMs` is refused further on. */
 function waitOf(operation: OperationName, data: unknown): number {
-  const waitMs = operation === 'get' ? Number((data as { waitMs?: unknown } | null)?.waitMs) : 0
+  const waitMs = operations[operation].waits ? Number((data as { waitMs?: unknown } | null)?.waitMs) : 0
   return waitMs > 0 ? Math.min(waitMs, limits.waitMs) : 0
 }

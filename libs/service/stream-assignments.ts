@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common'
 import { KeyValue } from '#nats'
-import { Runtime } from '#service'
-import { assignmentBucket, copyStream } from '#topology'
+import { assignmentBucket } from '#topology'
+import { Runtime } from './runtime.js'
 
 /**
  * Which receipt stream each agent writes to. It is fixed at the agent's first action: after a move, the other
@@ -29,7 +29,6 @@ export class StreamAssignments {
     const stream = (await bucket.create(agent, wanted)) ? wanted : (await bucket.get(agent))!
     if (stream !== wanted)
       log.warn(`${agent} stays on the stream ${stream}, where its first action was; "${wanted}" is ignored`)
-    await jetStream.ensureStream(copyStream(stream))
     return stream
   }
 }

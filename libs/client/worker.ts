@@ -1,0 +1,57 @@
+import { HoldpointError, limits } from '#protocol'
+import { complain, finish, type FinishOptions } from './finish.js'
+import type { Session } from './session.js'
+import { executorOf, type PlainTools } from './tools.js'
+
+export interface ServeOptions extends FinishOptions {
+  /** How many tools may run at once in this process. Default 16. */
+  concurrency?: number
+}
+
+export interface Worker {
+  /** Takes no more actions, and resolves once those in hand have ended. */
+  stop(): Promise<void>
+}
+
+const WAIT_MS = 10_000
+const PAUSE_MS = 1000
+
+/** Asks the gate for approved actions whenever it has room, so it also catches up on what was decided while none ran. */
+export function serve(session: Session, tools: PlainTools, options: ServeOptions): Worker {
+  const { concurrency = 16 } = options
+  if (!Number.isInteger(concurrency) || concurrency < 1)
+    throw new HoldpointError('usage', 'concurrency must be a whole number, 1 or more')
+  const executor = executorOf(tools)
+  const inHand = new Set<Promise<unknown>>()
+  let isServing = true
+  let onRoom: (() => void) | undefined
+
+  async function takeMore(): Promise<void> {
+    const request = {
+      tools: Object.keys(tools),
+      max: Math.min(concurrency - inHand.size, limits.pageSize),
+      waitMs: WAIT_MS,
+    }
+    const { actionIds } = await session.call('work', request, WAIT_MS + session.timeoutMs)
+    for (const actionId of isServing ? actionIds : []) {
+      const running = finish(session, actionId, executor, options).finally(() => (inHand.delete(running), onRoom?.()))
+      inHand.add(running)
+    }
+  }
+
+  async function loop(): Promise<void> {
+    while (isServing && session.isOpen) {
+      if (inHand.size >= concurrency) await new Promise<void>((resolve) => (onRoom = resolve))
+      else {
+        await takeMore().catch(async (error: unknown) => {
+          if (!isServing || !session.isOpen) return
+          await complain(options, error)
+          await new Promise((resolve) => setTimeout(resolve, PAUSE_MS))
+        })
+      }
+    }
+  }
+
+  void loop()
+  return { stop: async () => void ((isServing = false), await Promise.all(inHand)) }
+}
