@@ -34,7 +34,7 @@ function table(rows: Row[], font: string): string {
 
 export function approvalLetter({ kind, action, review, reviewUrl }: Turn<unknown>): Letter {
   const excerpt = new Excerpt()
-  const { prefix, heading } = wordings[kind]
+  const { prefix, heading } = kind === 'reminder' || kind === 'escalation' ? wordings[kind] : wordings.request
   const { quorum = 1, votes = [] } = action.approval ?? {}
   const facts = Object.entries({
     Summary: review?.summary,
