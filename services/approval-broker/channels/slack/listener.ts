@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { App, HTTPReceiver, SocketModeReceiver, type Receiver } from '@slack/bolt'
 import { LRUCache } from 'lru-cache'
 import type { Logger } from 'pino'
-import { failureOf } from '#config'
+import { failureOf } from '#rules'
 import { causeOf, clientOptions, silence, type SlackSettings } from './api.js'
 import { fingerprintOf } from './clicks.js'
 

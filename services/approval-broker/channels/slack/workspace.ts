@@ -4,6 +4,12 @@ import { Obstacle } from './api.js'
 
 type User = NonNullable<UsersInfoResponse['user']>
 
+interface Posted {
+  ts?: string
+  bot_id?: string
+  metadata?: { event_payload?: { key?: string } }
+}
+
 /** Who and what is in the Slack workspace that the app is installed in. */
 export class Workspace {
   private identity?: AuthTestResponse
@@ -61,8 +67,9 @@ export class Workspace {
     do {
       const query = { channel, oldest: (sinceMs / 1000).toFixed(6), include_all_metadata: true, limit: 200, cursor }
       const page = await (thread ? conversations.replies({ ...query, ts: thread }) : conversations.history(query))
-      for (const { ts, bot_id: author, metadata } of page.messages ?? [])
-        if (author === bot && metadata?.event_payload?.key === key) return ts
+      const messages: Posted[] = page.messages ?? []
+      const found = messages.find((each) => each.bot_id === bot && each.metadata?.event_payload?.key === key)
+      if (found) return found.ts
       cursor = page.response_metadata?.next_cursor
     } while (cursor)
     return undefined
