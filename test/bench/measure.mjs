@@ -24,3 +24,14 @@ export async function measure(roundTrip, { inFlight, seconds, settle }) {
   const percentile = (share) => Number(sorted[Math.floor(sorted.length * share)].toFixed(1))
   return { perSecond: Math.round(sorted.length / elapsedSeconds), p50Ms: percentile(0.5), p99Ms: percentile(0.99) }
 }
+
+/** Runs `trial` one at a time, and gives the median time from its call of `start` to its end. */
+export async function medianMs(trial, trials = 100) {
+  const times = []
+  while (times.length < trials) {
+    let startedAt
+    await trial(() => (startedAt = performance.now()))
+    times.push(performance.now() - startedAt)
+  }
+  return Number(Float64Array.from(times).sort()[trials >> 1].toFixed(1))
+}

@@ -3,9 +3,10 @@ import { isMissingTable, type Position } from '#read-model'
 import type { TermContext } from '../leading/term.js'
 import { idOf, weightOf, type Entry } from './entry.js'
 
-/** Waiting this long lets a quick action be written once, and not at each of its steps. */
-const LINGER_MS = 200
-const FLUSH_BYTES = 2 * 1024 * 1024
+/** Waiting lets a quick action be written once, and not at each of its steps. Under load, that is worth a longer wait. */
+const LINGER_MS = { idle: 100, busy: 1000 }
+const BUSY_ROWS = 100
+const FLUSH_BYTES = 4 * 1024 * 1024
 /** Past this, the writer waits for the read model. */
 const MAX_BACKLOG_BYTES = 16 * 1024 * 1024
 const RETRY_MS = 500
@@ -24,6 +25,7 @@ export class Projector {
   private backlog = new Map<string, Entry>()
   private backlogBytes = 0
   private flushing?: { entries: Map<string, Entry>; to: Position }
+  private lingerMs = LINGER_MS.idle
   private timer?: NodeJS.Timeout
   private waiting: { commit: number; resolve(): void; reject(reason: unknown): void }[] = []
   /** For each read in flight, the tips that the read model has had since it began. */
@@ -95,7 +97,7 @@ export class Projector {
   private schedule(): void {
     if (this.flushing || this.written === this.tip || this.context.signal.aborted) return
     if (this.waiting.length > 0 || this.backlogBytes > FLUSH_BYTES) this.flush().catch(this.context.end)
-    else this.timer ??= setTimeout(() => void this.flush().catch(this.context.end), LINGER_MS)
+    else this.timer ??= setTimeout(() => void this.flush().catch(this.context.end), this.lingerMs)
   }
 
   private async flush(): Promise<void> {
@@ -103,6 +105,7 @@ export class Projector {
     this.timer = undefined
     const { backlog: entries, tip: to } = this
     this.flushing = { entries, to }
+    this.lingerMs = entries.size < BUSY_ROWS ? LINGER_MS.idle : LINGER_MS.busy
     this.backlog = new Map()
     this.backlogBytes = 0
     for (const tips of this.reads) tips.add(to.hash)
