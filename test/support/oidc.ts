@@ -18,6 +18,7 @@ export class TestOidc {
   issuer = ''
   /** Claims by `sub`, such as `{ email, email_verified }`. Without `email_verified`, it is true. */
   accounts
+  key = generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey
   provider
   server = createServer()
 
@@ -32,13 +33,12 @@ export class TestOidc {
     await once(this.server.listen(0, '127.0.0.1'), 'listening')
     this.issuer = `http://127.0.0.1:${this.server.address().port}/`
     this.accounts = accounts
-    const key = generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ format: 'jwk' })
     const lasting = ['AccessToken', 'Grant', 'IdToken', 'Interaction', 'Session'].map((name) => [name, 600])
     this.provider = new Provider(this.issuer, {
       clients: [
         { client_id: this.clientId, client_secret: this.clientSecret, redirect_uris: ['http://127.0.0.1/'], ...client },
       ],
-      jwks: { keys: [{ ...key }] },
+      jwks: { keys: [{ ...this.key.export({ format: 'jwk' }) }] },
       cookies: { keys: [randomUUID()] },
       claims: { openid: ['sub'], email: ['email', 'email_verified'] },
       // As Auth0 does, it puts the claims in the ID token too.
