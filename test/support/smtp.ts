@@ -14,10 +14,10 @@ export class TestSmtp {
   /** Every login that a client tried. */
   logins = []
   mostConnections = 0
-  /** May throw an `smtpError`, or wait. */
-  onRecipient = (_address) => {}
-  /** The same, once the whole message has come and before it is kept. */
-  onMessage = (_message) => {}
+  /** Gets each address, and may throw an `smtpError`, or wait. */
+  onRecipient = () => {}
+  /** The same for each message, before it is kept. */
+  onMessage = () => {}
   port = 0
   login
   server

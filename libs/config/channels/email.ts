@@ -19,8 +19,17 @@ const from = z.string().transform((text, context) => {
   return { name, address }
 })
 
+export interface SmtpServer {
+  host: string
+  port: number
+  auth?: { user: string; pass: string }
+  secure: boolean
+  ignoreTLS: boolean
+  requireTLS: boolean
+}
+
 /** A password crosses the network only under TLS. On loopback nothing crosses it, and certificates are seldom valid. */
-function serverAt(url: URL) {
+function serverAt(url: URL): SmtpServer {
   const secure = url.protocol === 'smtps:'
   const ignoreTLS = !secure && isLoopback(url)
   const user = decodeURIComponent(url.username)
