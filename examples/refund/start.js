@@ -26,11 +26,12 @@ const natsUrl = await new Promise((found) => {
   })
 })
 const { data } = parseArgs({ options: { data: { type: 'string' } }, strict: false }).values
-const makeToken = [...cli, ...(data ? ['--data', data] : []), 'token', 'agent', 'support-bot']
+const holdpoint = (...args) =>
+  execFileSync(process.execPath, [...cli, ...(data ? ['--data', data] : []), ...args], { encoding: 'utf8' })
 const env = {
   ...process.env,
   HOLDPOINT_URL: natsUrl,
-  HOLDPOINT_TOKEN: execFileSync(process.execPath, makeToken, { encoding: 'utf8' }),
+  HOLDPOINT_TOKEN: holdpoint('token', 'agent', 'support-bot'),
   // The commands that the scripts print must find this gate too.
   DATA_OPTION: data ? ` --data '${resolve(data).replaceAll("'", "'\\''")}'` : '',
 }
@@ -45,8 +46,13 @@ async function run(script) {
   await once(gate, 'close')
 }
 
+// Made before anything runs, so that a Ctrl-C later never finds this process waiting on a command.
+const inboxLink = holdpoint('inbox-link', 'dana')
+
 console.log()
 await run('agent.js')
+console.log('To use the web inbox, open this link. It signs you in as dana, once, within 10 minutes:\n')
+console.log(`    ${inboxLink}`)
 console.log('The agent has exited. A separate worker carries out whatever is approved. Ctrl-C stops everything.')
 await run('worker.js')
 console.log('Nothing is waiting now. To see it all again, stop the gate and delete its data folder.')

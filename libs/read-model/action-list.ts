@@ -1,9 +1,8 @@
-import { badgesOf, NO_TENANT, type ActionState, type Viewer } from '#lifecycle'
-import type { ActionFilter } from '#protocol'
+import type { ActionState } from '#lifecycle'
 import type { Database } from './database.js'
+import { select, type Selection } from './selection.js'
 
-export interface ListQuery extends Omit<ActionFilter, 'cursor' | 'limit'> {
-  viewer: Viewer
+export interface ListQuery extends Selection {
   /** The last action of the page before. */
   after?: { createdAt: string; actionId: string }
   limit: number
@@ -13,39 +12,9 @@ export class ActionList {
   constructor(private readonly database: Database) {}
 
   /** Newest first, and only what the viewer may see. */
-  async find({
-    viewer,
-    after,
-    limit,
-    since,
-    standing,
-    status,
-    agent,
-    tool,
-    user,
-    tenant,
-    resource,
-  }: ListQuery): Promise<ActionState[]> {
-    const { person } = viewer
-    const conditions: [sql: string, value: unknown][] = [
-      ['action.status = :value', status],
-      ['action.agent = :value', agent],
-      ['action.tool = :value', tool],
-      ['action.requester = :value', user],
-      ['action.tenant = :value', tenant],
-      ['action.resource = :value', resource],
-      ['action.createdAt >= :value', since && new Date(since)],
-      ['action.tenant = :value', viewer.tenant],
-      ['action.agent = :value', viewer.role === 'agent' ? viewer.name : undefined],
-      ['action.audience && :value', person && badgesOf(person)],
-      [`coalesce(action.tenant, '${NO_TENANT}') = ANY(:value)`, person?.tenants],
-      ['action.standsUntil > :value', standing ? new Date() : undefined],
-    ]
+  async find({ after, limit, ...selection }: ListQuery): Promise<ActionState[]> {
     const rows = await this.database.withActions((actions) => {
-      const query = actions.createQueryBuilder('action').select('action.state', 'state')
-      conditions.forEach(([sql, value], index) => {
-        if (value !== undefined) query.andWhere(sql.replace(':value', `:value${index}`), { [`value${index}`]: value })
-      })
+      const query = select(actions, selection).select('action.state', 'state')
       if (after) query.andWhere('(action.created_at, action.id) < (:createdAt, :actionId)', after)
       return query
         .orderBy('action.createdAt', 'DESC')
@@ -54,5 +23,14 @@ export class ActionList {
         .getRawMany<{ state: string }>()
     })
     return rows.map(({ state }) => (JSON.parse(state) as { action: ActionState }).action)
+  }
+
+  /** Stops at `most`, so that a large backlog costs no more than a small one. */
+  async count(selection: Selection, most: number): Promise<number> {
+    const [sql, parameters] = await this.database.withActions((actions) =>
+      Promise.resolve(select(actions, selection).select('1').limit(most).getQueryAndParameters()),
+    )
+    const [row] = await this.database.query<{ count: number }>(`SELECT count(*)::int FROM (${sql}) AS found`, parameters)
+    return row!.count
   }
 }

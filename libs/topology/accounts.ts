@@ -10,7 +10,7 @@ import {
   type Sender,
   type TokenClaims,
 } from '#protocol'
-import { ALL_LOGS, assignmentBucket, claimBucket, deadLetterStream, leaseBucket } from './streams.js'
+import { ALL_LOGS, assignmentBucket, claimBucket, deadLetterStream, leaseBucket, signInBucket, signOutBucket } from './streams.js'
 
 const GATE = 'HOLDPOINT'
 const CLIENTS = 'HOLDPOINT_CLIENTS'
@@ -45,7 +45,7 @@ function permissionsOf(service: ServiceName): Permissions {
   const home = homeOf({ role: 'service', name: service })
   const api = (...verbs: string[]): string[] => verbs.map((verb) => `$JS.API.${verb}`)
   const own: Record<ServiceName, string[]> = {
-    gateway: publicCalls,
+    gateway: [...publicCalls, `$KV.${signInBucket.name}.>`, `$KV.${signOutBucket.name}.>`],
     policy: ['holdpoint.copies.*', ...deadLetterStream.subjects, `$KV.${assignmentBucket.name}.>`, '$JS.ACK.>'],
     'approval-broker': ['holdpoint.votes.*', `$KV.${claimBucket.name}.>`, '$JS.ACK.>'],
     'capability-executor': ['holdpoint.results.*', `$KV.${assignmentBucket.name}.>`, `$KV.${claimBucket.name}.>`],

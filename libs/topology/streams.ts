@@ -131,4 +131,8 @@ export const deadLetterStream: Shelf = {
 export const LEASE_MS = 3000
 export const leaseBucket: BucketSpec = { name: 'HP_LEASES', storage: 'memory', ttlMs: LEASE_MS }
 export const claimBucket: BucketSpec = { name: 'HP_CLAIMS', storage: 'memory', ttlMs: LEASE_MS }
+/** Spent sign-in tickets and counted attempts. They outlast the tickets themselves. */
+export const signInBucket = { name: 'HP_SIGN_INS', storage: 'file', ttlMs: 15 * 60_000 } satisfies BucketSpec
+/** Ended sessions. They outlast the longest session that can be configured. */
+export const signOutBucket: BucketSpec = { name: 'HP_SIGN_OUTS', storage: 'file', ttlMs: 31 * 24 * 3_600_000 }
 export const assignmentBucket: BucketSpec = { name: 'HP_ASSIGNMENTS', storage: 'file' }

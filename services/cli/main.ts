@@ -5,6 +5,7 @@ import { HoldpointError } from '#protocol'
 import { addActionCommands } from './commands/actions.js'
 import { addDoctorCommands } from './commands/doctor.js'
 import { addHostingCommands } from './commands/hosting.js'
+import { addInboxCommands } from './commands/inbox.js'
 import { addPolicyCommands } from './commands/policy.js'
 import { addReceiptCommands } from './commands/receipts.js'
 import { addSetupCommands } from './commands/setup.js'
@@ -27,6 +28,7 @@ addSetupCommands(program)
 addHostingCommands(program)
 addActionCommands(program)
 addVoteCommands(program)
+addInboxCommands(program)
 addPolicyCommands(program)
 addReceiptCommands(program)
 addDoctorCommands(program)

@@ -9,7 +9,9 @@ import {
   type Service,
 } from '#service'
 import { Doorman } from './doorman.js'
+import { Callers } from './http/callers.js'
 import { HttpServer } from './http/http-server.js'
+import { inboxProviders } from './inbox/inbox.js'
 import { ActionReader } from './reading/action-reader.js'
 import { LogPages } from './reading/log-pages.js'
 import { ReadsController } from './reading/reads.controller.js'
@@ -23,7 +25,8 @@ export async function startGateway(environment: Environment, database: Database)
   const service = await startService('gateway', environment, {
     controllers: [ReadsController],
     providers: [
-      ...[Doorman, HttpServer, ActionReader, LogPages],
+      ...[Doorman, HttpServer, Callers, ActionReader, LogPages],
+      ...inboxProviders,
       ...[LedgerClient, LogReader, Presenter, ReviewCopies],
       { provide: Database, useValue: database },
     ],

@@ -60,6 +60,8 @@ export class CreateReadModel implements MigrationInterface {
       CREATE INDEX holdpoint_actions_due ON holdpoint_actions (stream, due_at) WHERE due_at IS NOT NULL;
       CREATE INDEX holdpoint_actions_standing ON holdpoint_actions (stands_until) WHERE stands_until IS NOT NULL;
       CREATE INDEX holdpoint_actions_ready ON holdpoint_actions (agent, ready_at) WHERE ready_at IS NOT NULL;
+      CREATE INDEX holdpoint_actions_by_audience ON holdpoint_actions USING gin (audience) WHERE audience IS NOT NULL;
+      CREATE INDEX holdpoint_actions_decided ON holdpoint_actions (decided_at) WHERE decided_at IS NOT NULL;
       CREATE INDEX holdpoint_actions_by_copy ON holdpoint_actions (stream, copy_batch) WHERE copy_batch IS NOT NULL;
 
       CREATE VIEW open_approvals AS

@@ -1,10 +1,13 @@
+import { Injectable } from '@nestjs/common'
 import { LRUCache } from 'lru-cache'
-import { Caller, type Bus } from '#nats'
 import { DEFAULT_TIMEOUT_MS, limits, operations, type OperationName, type TokenClaims, type WireCall } from '#protocol'
+import { Caller } from '#nats'
+import { Runtime } from '#service'
 
 const IDLE_CALLERS_KEPT = 1000
 
 /** The gateway calls on behalf of each token under that token's own subjects, packing its requests as the SDK would. */
+@Injectable()
 export class Callers {
   private readonly busy = new Map<string, Caller>()
   private readonly idle = new LRUCache<string, Caller>({
@@ -12,11 +15,11 @@ export class Callers {
     dispose: (caller, _tokenId, reason) => reason === 'evict' && caller.close(),
   })
 
-  constructor(private readonly bus: Bus) {}
+  constructor(private readonly runtime: Runtime) {}
 
   async call(claims: TokenClaims, operation: OperationName, { id, data, timeoutMs }: WireCall): Promise<unknown> {
     const { tokenId } = claims
-    const caller = this.busy.get(tokenId) ?? this.idle.get(tokenId) ?? new Caller(this.bus, claims)
+    const caller = this.runtime.busy.get(tokenId) ?? this.idle.get(tokenId) ?? new Caller(this.bus, claims)
     this.busy.set(tokenId, caller)
     this.idle.delete(tokenId)
     try {

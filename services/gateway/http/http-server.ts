@@ -15,6 +15,7 @@ import { Database } from '#read-model'
 import { LedgerClient, LogReader, Runtime } from '#service'
 import { toWireError, unpack } from '#transport'
 import { Doorman } from '../doorman.js'
+import { Inbox } from '../inbox/inbox.js'
 import { Callers } from './callers.js'
 import { Metrics } from './metrics.js'
 import { openApiDocument } from './openapi.js'
@@ -35,7 +36,6 @@ export class HttpServer implements OnModuleDestroy {
     frameworkErrors: (error, _request, reply) => sendProblem(reply, error, this.runtime.log),
     clientErrorHandler: refuseConnection,
   })
-  private readonly callers: Callers
   private readonly metrics = new Metrics()
 
   constructor(
@@ -44,9 +44,10 @@ export class HttpServer implements OnModuleDestroy {
     private readonly database: Database,
     private readonly ledger: LedgerClient,
     private readonly log: LogReader,
+    private readonly callers: Callers,
+    inbox: Inbox,
   ) {
     const { server } = this
-    this.callers = new Callers(runtime.bus)
     // A token is the only credential, so the content type protects nothing, and `curl -d` may leave it out.
     server.removeAllContentTypeParsers()
     server.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body))
@@ -61,6 +62,7 @@ export class HttpServer implements OnModuleDestroy {
       server.route({ method, url: path, handler: (request, reply) => this.forward(name, request, reply) })
       server.post(`${CALLS_PATH}/${name}`, (request, reply) => this.forwardPack(name, request, reply))
     }
+    inbox.mount(server)
     server.get('/openapi.json', () => openApiDocument())
     server.get('/healthz', () => ({ status: 'ok' }))
     server.get('/readyz', () => this.readiness())

@@ -24,7 +24,7 @@ export function sendProblem(reply: FastifyReply, error: HttpError, log: Logger):
 }
 
 /** Fastify's own refusals. */
-function translate(error: HttpError): Error {
+export function translate(error: HttpError): Error {
   const { statusCode = 500, message } = error
   if (statusCode === 413) return tooLarge('body', limits.requestBytes)
   if (statusCode === 415) return new HoldpointError('invalid_request', 'Send `Content-Type: application/json`')

@@ -1,12 +1,13 @@
 import { Injectable } from '@nestjs/common'
 import { z } from 'zod'
-import type { ActionState } from '#lifecycle'
-import { clip, HoldpointError, streamOf, type Action, type Page, type Principal, type Receipt } from '#protocol'
-import { ActionList, Database } from '#read-model'
+import type { ActionState, Viewer } from '#lifecycle'
+import { clip, HoldpointError, streamOf, type Action, type ActionFilter, type Page, type Principal, type Receipt } from '#protocol'
+import { ActionList, Database, type ListQuery } from '#read-model'
 import { linesOf } from '#receipts'
 import { label } from '#schemas'
 import { LedgerClient, LogReader, Presenter, ReviewCopies, Runtime, type PublicCall } from '#service'
 import { MAX_PAGE_LENGTH, readCursor, writeCursor } from './cursor.js'
+import { receiptsAmong } from './log-pages.js'
 
 const DEFAULT_PAGE_SIZE = 50
 const PREVIEW_LENGTH = 120
@@ -39,17 +40,21 @@ export class ActionReader {
     return { ...this.presenter.action(action), ...(await this.review(sender, action)), context }
   }
 
-  async list({
-    sender,
-    data: { cursor, limit = DEFAULT_PAGE_SIZE, ...filter },
-    deadline,
-  }: PublicCall<'list'>): Promise<Page<Action>> {
+  list({ sender, data, deadline }: PublicCall<'list'>): Promise<Page<Action>> {
+    return this.page(this.runtime.viewerOf(sender), data, deadline)
+  }
+
+  async page(
+    viewer: Viewer,
+    { cursor, limit = DEFAULT_PAGE_SIZE, ...filter }: ActionFilter & Pick<ListQuery, 'search' | 'awaiting'>,
+    deadline: number,
+  ): Promise<Page<Action>> {
     const after = readCursor(cursor, listCursor)
     await Promise.all((await this.log.streams()).map((stream) => this.ledger.sync(stream, deadline)))
-    const found = await this.actions.find({ ...filter, viewer: this.runtime.viewerOf(sender), after, limit: limit + 1 })
+    const found = await this.actions.find({ ...filter, viewer, after, limit: limit + 1 })
     const page = await Promise.all(
       found.slice(0, limit).map(async (action) => {
-        const { summary } = await this.review(sender, action).catch((error: unknown) => {
+        const { summary } = await this.review(viewer, action).catch((error: unknown) => {
           // One bad copy must not hide the other actions. Getting this one says what is wrong with it.
           if (error instanceof HoldpointError && error.code === 'input_unavailable') return { summary: undefined }
           throw error
@@ -70,14 +75,13 @@ export class ActionReader {
     )
     const items: Receipt[] = []
     for (const commit of commits!) {
-      const lines = linesOf(await this.log.commit(streamOf(actionId), commit)).filter((line) => line.includes(actionId))
-      items.push(...lines.map((line) => JSON.parse(line) as Receipt).filter((receipt) => receipt.actionId === actionId))
+      items.push(...receiptsAmong(linesOf(await this.log.commit(streamOf(actionId), commit)), actionId))
     }
     return { items }
   }
 
   /** An auditor checks what was decided, and has no need of the arguments. */
-  private async review(sender: Principal, action: ActionState): Promise<Pick<Action, 'input' | 'summary'>> {
+  async review(sender: Principal, action: ActionState): Promise<Pick<Action, 'input' | 'summary'>> {
     const copy = sender.role === 'auditor' ? undefined : await this.copies.read(action)
     return copy ? { input: copy.input, summary: copy.summary ?? clip(copy.json, PREVIEW_LENGTH) } : {}
   }

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common'
 import { z } from 'zod'
-import { readTailCursor, type AnswerOf, type DeadLetter, type Page, type Tip } from '#protocol'
+import { HoldpointError, readTailCursor, streamOf, type Receipt, type AnswerOf, type DeadLetter, type Page, type Tip } from '#protocol'
 import { ChainFault, ChainVerifier, GENESIS, intact, TipChecker, tipOf, type Link } from '#receipts'
 import { LogReader, Presenter, Runtime } from '#service'
 import { deadLetterStream } from '#topology'
@@ -13,6 +13,18 @@ const DEAD_LETTERS_PER_PAGE = 50
 /** The last commit read, of each stream. */
 type Places = Map<string, number>
 const placesCursor = z.tuple([z.string(), z.int().min(0)]).array()
+
+export function receiptsAmong(lines: string[], actionId: string): Receipt[] {
+  const likely = lines.filter((line) => line.includes(actionId)).map((line) => JSON.parse(line) as Receipt)
+  return likely.filter((receipt) => receipt.actionId === actionId)
+}
+
+/** An action's receipts, as far as they are genuine. */
+export interface Proof {
+  receipts: Receipt[]
+  keyId?: string
+  fault?: string
+}
 
 /** Reads whole logs a page at a time, so that neither side holds one in memory. */
 @Injectable()
@@ -49,6 +61,25 @@ export class LogPages {
       return { cursor: writeCursor([...places]), result: more ? undefined : intact([...verifiers.values()]) }
     } catch (error) {
       if (error instanceof ChainFault) return { cursor: '', result: error.verification }
+      throw error
+    }
+  }
+
+  /** Checks every hash in the commits that hold one action's receipts, each link to the commit before, and each signature. */
+  async prove(actionId: string, commits: number[]): Promise<Proof> {
+    const stream = streamOf(actionId)
+    const proof: Proof = { receipts: [] }
+    try {
+      for (const commit of commits) {
+        const [after, text] = await Promise.all([this.linkAt(stream, commit - 1), this.log.commit(stream, commit)])
+        const lines = new ChainVerifier(stream, this.checker, after).checkCommit(text)
+        proof.receipts.push(...receiptsAmong(lines, actionId))
+        proof.keyId = tipOf(text).keyId
+      }
+      return proof
+    } catch (error) {
+      if (error instanceof SyntaxError) return { ...proof, fault: 'A commit in the log is not as it was written' }
+      if (error instanceof HoldpointError && error.code === 'chain_broken') return { ...proof, fault: error.message }
       throw error
     }
   }
