@@ -7,7 +7,10 @@ const LONGEST_SESSION_MS = 30 * 24 * 3_600_000
 
 const issuer = z
   .url({ protocol: /^https?$/ })
-  .regex(/^(https:|http:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(\/|$))/i, 'must use https, unless it is on loopback')
+  .regex(
+    /^(https:|http:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(\/|$))/i,
+    'must use https, unless it is on loopback',
+  )
 
 export const inboxSchema = z.strictObject({
   sessionTtlMs: duration.max(LONGEST_SESSION_MS).default(12 * 3_600_000),

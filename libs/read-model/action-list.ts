@@ -30,7 +30,10 @@ export class ActionList {
     const [sql, parameters] = await this.database.withActions((actions) =>
       Promise.resolve(select(actions, selection).select('1').limit(most).getQueryAndParameters()),
     )
-    const [row] = await this.database.query<{ count: number }>(`SELECT count(*)::int FROM (${sql}) AS found`, parameters)
+    const [row] = await this.database.query<{ count: number }>(
+      `SELECT count(*)::int FROM (${sql}) AS found`,
+      parameters,
+    )
     return row!.count
   }
 }

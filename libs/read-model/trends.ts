@@ -26,7 +26,11 @@ const LEFT_AT = `CASE
   ELSE action.created_at END`
 
 /** The periods up to now, oldest first, over the actions that the viewer may see. */
-export function trendsOf(database: Database, viewer: Viewer, { periods, periodMs, longestWaitMs }: Span): Promise<Period[]> {
+export function trendsOf(
+  database: Database,
+  viewer: Viewer,
+  { periods, periodMs, longestWaitMs }: Span,
+): Promise<Period[]> {
   const startMs = Date.now() - periods * periodMs
   const starts = Array.from({ length: periods }, (_, index) => new Date(startMs + index * periodMs))
   const since = new Date(startMs - longestWaitMs).toISOString()
@@ -45,7 +49,10 @@ export function trendsOf(database: Database, viewer: Viewer, { periods, periodMs
       .andWhere('action.decided_at IS NOT NULL')
       .select(periodOf('action.decided_at'), 'period')
       .addSelect('CAST(count(*) AS int)', 'count')
-      .addSelect(`percentile_cont(0.5) WITHIN GROUP (ORDER BY date_part('epoch', action.decided_at - action.created_at) * 1000)`, 'median')
+      .addSelect(
+        `percentile_cont(0.5) WITHIN GROUP (ORDER BY date_part('epoch', action.decided_at - action.created_at) * 1000)`,
+        'median',
+      )
       .groupBy('1')
       .setParameters({ starts })
       .getRawMany<{ period: number; count: number; median: number }>()

@@ -10,7 +10,15 @@ import {
   type Sender,
   type TokenClaims,
 } from '#protocol'
-import { ALL_LOGS, assignmentBucket, claimBucket, deadLetterStream, leaseBucket, signInBucket, signOutBucket } from './streams.js'
+import {
+  ALL_LOGS,
+  assignmentBucket,
+  claimBucket,
+  deadLetterStream,
+  leaseBucket,
+  signInBucket,
+  signOutBucket,
+} from './streams.js'
 
 const GATE = 'HOLDPOINT'
 const CLIENTS = 'HOLDPOINT_CLIENTS'

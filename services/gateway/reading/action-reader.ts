@@ -1,7 +1,16 @@
 import { Injectable } from '@nestjs/common'
 import { z } from 'zod'
 import type { ActionState, Viewer } from '#lifecycle'
-import { clip, HoldpointError, streamOf, type Action, type ActionFilter, type Page, type Principal, type Receipt } from '#protocol'
+import {
+  clip,
+  HoldpointError,
+  streamOf,
+  type Action,
+  type ActionFilter,
+  type Page,
+  type Principal,
+  type Receipt,
+} from '#protocol'
 import { ActionList, Database, type ListQuery } from '#read-model'
 import { linesOf } from '#receipts'
 import { label } from '#schemas'

@@ -1,6 +1,15 @@
 import { Injectable } from '@nestjs/common'
 import { z } from 'zod'
-import { HoldpointError, readTailCursor, streamOf, type Receipt, type AnswerOf, type DeadLetter, type Page, type Tip } from '#protocol'
+import {
+  HoldpointError,
+  readTailCursor,
+  streamOf,
+  type Receipt,
+  type AnswerOf,
+  type DeadLetter,
+  type Page,
+  type Tip,
+} from '#protocol'
 import { ChainFault, ChainVerifier, GENESIS, intact, TipChecker, tipOf, type Link } from '#receipts'
 import { LogReader, Presenter, Runtime } from '#service'
 import { deadLetterStream } from '#topology'

@@ -4,7 +4,11 @@ const POLL_MS = 2000
 const CHART_MS = 15_000
 /** A slow answer is asked for less often, so that open pages cannot keep the gate busy. */
 const REST_PER_MS_TAKEN = 10
-const UNITS = [['day', 86_400_000], ['hour', 3_600_000], ['minute', 60_000]] as const
+const UNITS = [
+  ['day', 86_400_000],
+  ['hour', 3_600_000],
+  ['minute', 60_000],
+] as const
 
 const relative = new Intl.RelativeTimeFormat('en', { style: 'short' })
 const clock = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' })
@@ -21,7 +25,8 @@ function showTimes(): void {
     const at = new Date(time.dateTime)
     const ms = at.getTime() - Date.now()
     const [unit, size] = UNITS.find(([, least]) => Math.abs(ms) >= least) ?? []
-    const near = unit && size ? relative.format(Math.round(ms / size), unit) : ms > 5000 ? 'within a minute' : 'just now'
+    const near =
+      unit && size ? relative.format(Math.round(ms / size), unit) : ms > 5000 ? 'within a minute' : 'just now'
     time.title = clock.format(at)
     time.textContent = time.classList.contains('clock') ? time.title : near
   }
@@ -48,7 +53,10 @@ function replace(part: HTMLElement, page: Document): void {
   const selected = new Set(boxes().flatMap(({ checked, value }) => (checked ? value : [])))
   part.replaceChildren(...fresh.childNodes)
   for (const box of boxes()) box.checked = selected.has(box.value)
-  if (focused) all(`#${part.id} :is(a, input)`).find((each) => keyOf(each) === focused)?.focus({ preventScroll: true })
+  if (focused)
+    all(`#${part.id} :is(a, input)`)
+      .find((each) => keyOf(each) === focused)
+      ?.focus({ preventScroll: true })
   showTimes()
   showSelection()
 }
@@ -80,7 +88,8 @@ async function follow(url: string, parts: HTMLElement[], everyMs: number, isMain
 /** No key decides anything. */
 function onKey(event: KeyboardEvent): void {
   const target = event.target as HTMLElement
-  if (event.ctrlKey || event.metaKey || event.altKey || target.matches('textarea, select, input:not([type=checkbox])')) return
+  if (event.ctrlKey || event.metaKey || event.altKey || target.matches('textarea, select, input:not([type=checkbox])'))
+    return
   const rows = all('.rows > li')
   const at = rows.findIndex((row) => row.contains(target))
   if (event.key === 'j' || event.key === 'k') rows[at + (event.key === 'j' ? 1 : -1)]?.querySelector('a')?.focus()

@@ -66,7 +66,9 @@ export class ActionRoutes {
     })
   }
 
-  private async read(request: FastifyRequest): Promise<{ visitor: Visitor; actionId: string; fields: URLSearchParams }> {
+  private async read(
+    request: FastifyRequest,
+  ): Promise<{ visitor: Visitor; actionId: string; fields: URLSearchParams }> {
     const { actionId } = request.params as { actionId: string }
     return { visitor: await this.sessions.visitor(request), actionId, fields: fieldsFrom(request) }
   }
@@ -77,7 +79,12 @@ export class ActionRoutes {
     return actionPage(frame, found, proof, attempt)
   }
 
-  private async editor(visitor: Visitor, actionId: string, fields: URLSearchParams, refusal?: HoldpointError): Promise<Html> {
+  private async editor(
+    visitor: Visitor,
+    actionId: string,
+    fields: URLSearchParams,
+    refusal?: HoldpointError,
+  ): Promise<Html> {
     const { action } = await this.desk.open(visitor, actionId)
     const text = textFrom(fields, 'input')
     if (action.input === undefined && text === undefined)
@@ -93,9 +100,13 @@ export class ActionRoutes {
 
   /** The schema's output is what would run, so that is what the diff shows. Policy judges it when the vote is cast. */
   private async preview({ tool, approvalId, status }: Action, fields: URLSearchParams): Promise<Json> {
-    if (status !== 'pending_approval') throw new HoldpointError('already_decided', 'The action no longer waits for approval')
+    if (status !== 'pending_approval')
+      throw new HoldpointError('already_decided', 'The action no longer waits for approval')
     if (fields.get('approvalId') !== approvalId)
-      throw new HoldpointError('approval_stale', 'Someone else has edited the input. Review your changes against theirs.')
+      throw new HoldpointError(
+        'approval_stale',
+        'Someone else has edited the input. Review your changes against theirs.',
+      )
     return valueOf(await normaliseInput(this.runtime.config, tool, inputFrom(fields)))
   }
 }

@@ -53,7 +53,10 @@ export class Desk {
   async vote(visitor: Visitor, actionId: string, vote: VoteRequest & { approvalId: string }): Promise<Action> {
     const { person } = await this.visible(visitor, actionId)
     const data = { actionId, ...vote, approver: person.name, via: 'web' }
-    return (await this.callers.call({ ...RELAY, tokenId: visitor.id }, 'approval', { id: randomUUID(), data })) as Action
+    return (await this.callers.call({ ...RELAY, tokenId: visitor.id }, 'approval', {
+      id: randomUUID(),
+      data,
+    })) as Action
   }
 
   /** A revocation names only its sender, so the sender's name says who it was. */
@@ -77,7 +80,10 @@ export class Desk {
   }
 
   /** A relay may name anyone, and a name may be someone else's in another tenant. So nothing is relayed without this. */
-  private async visible(visitor: Visitor, actionId: string): Promise<{ state: ActionState; commits: number[]; person: Person }> {
+  private async visible(
+    visitor: Visitor,
+    actionId: string,
+  ): Promise<{ state: ActionState; commits: number[]; person: Person }> {
     const { state, commits } = await this.read(actionId)
     const person = (await this.runtime.config.people.identify(visitor.identity, state.plan)) ?? visitor.person
     if (maySee(viewerFor(person), state)) return { state, commits, person }

@@ -50,7 +50,9 @@ export class Overview {
   }
 
   trends(person: Person, span: SpanName): Promise<Period[]> {
-    return this.charts.forceFetch(JSON.stringify([span, badgesOf(person), person.tenants]), { context: { person, span } })
+    return this.charts.forceFetch(JSON.stringify([span, badgesOf(person), person.tenants]), {
+      context: { person, span },
+    })
   }
 
   /** Every change is a commit, so while the logs stand still an open page costs no query. */

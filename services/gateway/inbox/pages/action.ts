@@ -22,21 +22,27 @@ export function actionPage(frame: Frame, found: Case, proof: Proof, { shown, ref
   const { actionId, approvalId, status, expiresAt } = action
   const isPending = status === 'pending_approval'
   const liveUrl = withQuery(actionPath(actionId), { shown: approvalId })
-  return framed(frame, { title: action.tool, liveUrl }, html`${refused(refusal)}
-    <h1 class="subject">${marked(titleOf(action))}</h1>
-    <div id="state" data-live>
-      <p class="meta">${statusBadge(status)} ${originOf(action)} ${isPending && html`<span>expires ${time(expiresAt)}</span>`}</p>
-      ${whyClosed(found, shown)}
-    </div>
-    <div class="columns review">
-      <div>
-        ${card('Arguments', argumentsOf(found))}
-        ${isPending && !found.objection && decisionCard(frame, action, reason)}
-        <div id="changes" data-live>${standingOf(found, frame.csrf)}${editsOf(action)}</div>
+  return framed(
+    frame,
+    { title: action.tool, liveUrl },
+    html`${refused(refusal)}
+      <h1 class="subject">${marked(titleOf(action))}</h1>
+      <div id="state" data-live>
+        <p class="meta">
+          ${statusBadge(status)} ${originOf(action)} ${isPending && html`<span>expires ${time(expiresAt)}</span>`}
+        </p>
+        ${whyClosed(found, shown)}
       </div>
-      <aside id="story" data-live>${detailsOf(action)}${votesOf(action)}${deliveriesOf(action)}</aside>
-      <div id="receipts" data-live>${receiptsOf(proof)}</div>
-    </div>`)
+      <div class="columns review">
+        <div>
+          ${card('Arguments', argumentsOf(found))}
+          ${isPending && !found.objection && decisionCard(frame, action, reason)}
+          <div id="changes" data-live>${standingOf(found, frame.csrf)}${editsOf(action)}</div>
+        </div>
+        <aside id="story" data-live>${detailsOf(action)}${votesOf(action)}${deliveriesOf(action)}</aside>
+        <div id="receipts" data-live>${receiptsOf(proof)}</div>
+      </div>`,
+  )
 }
 
 /** While this is on the page, the style takes the form away. */
@@ -45,14 +51,20 @@ function whyClosed({ action, objection }: Case, shown = action.approvalId): Cont
   const isStale = shown !== approvalId && edits
   const notices = [
     status !== 'pending_approval' ? endingOf(action) : objection && notice('plain', `${objection}.`),
-    isStale && notice('warn', html`<bdi>${edits.at(-1)!.by}</bdi> has edited the arguments since this page was loaded. <a href="${actionPath(actionId)}">Review them again</a>.`),
+    isStale &&
+      notice(
+        'warn',
+        html`<bdi>${edits.at(-1)!.by}</bdi> has edited the arguments since this page was loaded.
+          <a href="${actionPath(actionId)}">Review them again</a>.`,
+      ),
   ]
   return notices.some(Boolean) && html`<div class="closed">${notices}</div>`
 }
 
 function endingOf({ status, by, reason, supersededBy, approval }: Action): Html {
   const because = reason ? `: ${reason}` : '.'
-  if (supersededBy) return notice('plain', html`Superseded by <a href="${actionPath(supersededBy)}">a newer request</a>.`)
+  if (supersededBy)
+    return notice('plain', html`Superseded by <a href="${actionPath(supersededBy)}">a newer request</a>.`)
   if (status === 'expired') return notice('plain', 'It expired, and did not run.')
   if (status === 'cancelled') return notice('plain', `Cancelled by ${by}${because}`)
   if (status === 'denied') return notice('bad', `Denied by ${by}${because}`)
@@ -62,8 +74,10 @@ function endingOf({ status, by, reason, supersededBy, approval }: Action): Html 
 }
 
 export function ballot(reason: string | undefined, suffix = '', more?: Content): Html {
-  return html`<label>Reason <span class="quiet">(optional; the agent is told why it was denied)</span>
-      <textarea name="reason" rows="2" maxlength="${limits.textLength}">${reason}</textarea></label>
+  return html`<label
+      >Reason <span class="quiet">(optional; the agent is told why it was denied)</span>
+      <textarea name="reason" rows="2" maxlength="${limits.textLength}">${reason}</textarea>
+    </label>
     <div class="buttons">
       <button class="primary" name="decision" value="approved">Approve${suffix}</button>
       <button class="danger" name="decision" value="denied">Deny${suffix}</button>
@@ -79,8 +93,13 @@ function decisionCard({ csrf }: Frame, action: Action, reason?: string): Html {
   return html`<section class="card decide">
     <h2>Your decision</h2>
     <form method="post" action="${path}/decision">${fields}${ballot(reason, '', edit)}</form>
-    ${standing && html`<details><summary>Also approve requests like this for a while</summary>
-      <form method="post" action="${path}/decision">${fields}${standing}</form></details>`}
+    ${
+      standing &&
+      html`<details>
+        <summary>Also approve requests like this for a while</summary>
+        <form method="post" action="${path}/decision">${fields}${standing}</form>
+      </details>`
+    }
   </section>`
 }
 
@@ -89,9 +108,22 @@ function standingFields({ approval, input = null }: Action): Content {
   const { maxMs, maxUses, upTo } = approval.standing
   const values = new Map(fieldsOf(input).map(({ path, value }) => [path, value]))
   const minutes = maxMs / 60_000
-  return html`<p class="quiet">Later requests of this kind, by the same agent for the same person, run without asking. The rule permits ${maxUses} within ${duration(maxMs)}.</p>
+  return html`<p class="quiet">
+      Later requests of this kind, by the same agent for the same person, run without asking. The rule permits
+      ${maxUses} within ${duration(maxMs)}.
+    </p>
     <div class="fields">
-      <label>Minutes <input type="number" name="minutes" min="0" max="${minutes}" step="any" value="${Math.min(10, minutes)}" required /></label>
+      <label
+        >Minutes
+        <input
+          type="number"
+          name="minutes"
+          min="0"
+          max="${minutes}"
+          step="any"
+          value="${Math.min(10, minutes)}"
+          required
+      /></label>
       <label>Uses <input type="number" name="uses" min="1" max="${maxUses}" value="1" required /></label>
       ${upTo.map((field) => html`<label>${hidden({ field })}Highest ${field} <input type="number" name="ceiling" min="0" step="any" value="${values.get(field)}" required /></label>`)}
     </div>

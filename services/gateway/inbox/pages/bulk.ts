@@ -9,12 +9,16 @@ import { argumentsOf, badge, card, hidden, originOf, refused, statusBadge, title
 export function bulkPage(frame: Frame, cases: (Case | HoldpointError)[]): Html {
   const count = cases.filter((found) => !(found instanceof HoldpointError)).length
   const title = `Review ${count} ${count === 1 ? 'action' : 'actions'}`
-  return framed(frame, { title }, html`<form class="narrow" method="post" action="${HOME}/bulk">
-    <h1>${title}</h1>
-    ${hidden({ csrf: frame.csrf })}
-    ${cases.map((found) => (found instanceof HoldpointError ? refused(found) : review(found)))}
-    ${count > 0 && card('Your decision', ballot(undefined, ' all'))}
-  </form>`)
+  return framed(
+    frame,
+    { title },
+    html`<form class="narrow" method="post" action="${HOME}/bulk">
+      <h1>${title}</h1>
+      ${hidden({ csrf: frame.csrf })}
+      ${cases.map((found) => (found instanceof HoldpointError ? refused(found) : review(found)))}
+      ${count > 0 && card('Your decision', ballot(undefined, ' all'))}
+    </form>`,
+  )
 }
 
 function review(found: Case): Html {
@@ -33,13 +37,28 @@ export function resultsPage(frame: Frame, results: { actionId: string; result: A
   const title = `${counted} of ${results.length} counted`
   const rows = results.map(({ actionId, result }) => {
     const [detail, state] =
-      result instanceof HoldpointError ? [result.message, badge('Not counted', 'bad')] : [originOf(result), statusBadge(result.status)]
+      result instanceof HoldpointError
+        ? [result.message, badge('Not counted', 'bad')]
+        : [originOf(result), statusBadge(result.status)]
     return html`<li>
-      <div class="what"><a class="title" href="${actionPath(actionId)}">${actionId}</a><p class="meta">${detail}</p></div>
+      <div class="what">
+        <a class="title" href="${actionPath(actionId)}">${actionId}</a>
+        <p class="meta">${detail}</p>
+      </div>
       <div class="when">${state}</div>
     </li>`
   })
-  return framed(frame, { title }, html`<div class="narrow"><h1>${title}</h1>
-    <div class="card flush"><ul class="rows">${rows}</ul></div>
-    <a class="button" href="${HOME}">Back to the inbox</a></div>`)
+  return framed(
+    frame,
+    { title },
+    html`<div class="narrow">
+      <h1>${title}</h1>
+      <div class="card flush">
+        <ul class="rows">
+          ${rows}
+        </ul>
+      </div>
+      <a class="button" href="${HOME}">Back to the inbox</a>
+    </div>`,
+  )
 }

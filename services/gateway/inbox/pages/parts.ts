@@ -44,12 +44,23 @@ export function hidden(fields: Record<string, string | undefined>): Content {
 }
 
 export function card(title: string, content: Content): Html {
-  return html`<section class="card"><h2>${title}</h2>${content}</section>`
+  return html`<section class="card">
+    <h2>${title}</h2>
+    ${content}
+  </section>`
 }
 
 /** Leaves out the rows that have no value. */
 export function facts(rows: [name: string, value: Content][]): Html {
-  const shown = rows.map(([name, value]) => value !== undefined && value !== false && html`<div><dt>${name}</dt><dd>${value}</dd></div>`)
+  const shown = rows.map(
+    ([name, value]) =>
+      value !== undefined &&
+      value !== false &&
+      html`<div>
+        <dt>${name}</dt>
+        <dd>${value}</dd>
+      </div>`,
+  )
   return html`<dl class="facts">${shown}</dl>`
 }
 
@@ -58,13 +69,16 @@ export function titleOf({ summary, tool, resource }: Action): string {
 }
 
 export function originOf({ tool, agent, user, tenant }: Action): Html {
-  return html`<code>${tool}</code> <span><bdi>${agent}</bdi> for <bdi>${user}</bdi>${tenant && html` in <bdi>${tenant}</bdi>`}</span>`
+  return html`<code>${tool}</code>
+    <span><bdi>${agent}</bdi> for <bdi>${user}</bdi>${tenant && html` in <bdi>${tenant}</bdi>`}</span>`
 }
 
 /** A string is shown as it reads, between quotes that the style adds, so that `"5"` and `5` differ. */
 export function value(json: string): Html {
   const isText = json.startsWith('"')
-  return html`<code class="${isText ? 'text' : 'literal'}">${marked(isText ? (JSON.parse(json) as string) : json)}</code>`
+  return html`<code class="${isText ? 'text' : 'literal'}"
+    >${marked(isText ? (JSON.parse(json) as string) : json)}</code
+  >`
 }
 
 /** Every argument, whole and unmasked. */
@@ -78,11 +92,23 @@ export function argumentsOf({ action: { input, recorded, status }, copyFault }: 
       : 'The gate keeps no arguments once an action has ended.'
   return [
     input === undefined && html`<p class="quiet">${absence} ${recorded && 'These fields are on its receipt.'}</p>`,
-    html`<dl class="facts arguments">${rows.map((field) => html`<div><dt>${marked(field.path)}</dt><dd>${value(field.value)}</dd></div>`)}</dl>`,
+    html`<dl class="facts arguments">
+      ${rows.map(
+        (field) =>
+          html`<div>
+            <dt>${marked(field.path)}</dt>
+            <dd>${value(field.value)}</dd>
+          </div>`,
+      )}
+    </dl>`,
   ]
 }
 
-const UNITS = [['d', 86_400_000], ['h', 3_600_000], ['min', 60_000]] as const
+const UNITS = [
+  ['d', 86_400_000],
+  ['h', 3_600_000],
+  ['min', 60_000],
+] as const
 
 export function duration(ms: number): string {
   const [unit, size] = UNITS.find(([, least]) => ms >= least) ?? ['s', 1000]

@@ -12,7 +12,9 @@ function digest(hash: string): Html {
 }
 
 function entries(items: Content[]): Html {
-  return html`<ul class="entries">${items.map((item) => html`<li>${item}</li>`)}</ul>`
+  return html`<ul class="entries">
+    ${items.map((item) => html`<li>${item}</li>`)}
+  </ul>`
 }
 
 export function detailsOf({ policy, approval, resource, createdAt, inputHash, reference, actionId }: Action): Html {
@@ -37,10 +39,16 @@ export function votesOf({ approval }: Action): Html {
   const approvals = votes.filter(({ decision }) => decision === 'approved').length
   const items = votes.map(({ decision, approver, via, at, reason, standing }) => [
     decision === 'approved' ? badge('Approved', 'good') : badge('Denied', 'bad'),
-    html` <bdi>${approver}</bdi> <span class="quiet">by ${standing ? html`<a href="${actionPath(standing)}">a standing approval</a>` : via}, ${time(at)}</span>`,
+    html` <bdi>${approver}</bdi>
+      <span class="quiet"
+        >by ${standing ? html`<a href="${actionPath(standing)}">a standing approval</a>` : via}, ${time(at)}</span
+      >`,
     reason && html`<blockquote>${reason}</blockquote>`,
   ])
-  return card(`Approvals: ${approvals} of ${quorum}`, votes.length > 0 ? entries(items) : html`<p class="quiet">Nobody has voted.</p>`)
+  return card(
+    `Approvals: ${approvals} of ${quorum}`,
+    votes.length > 0 ? entries(items) : html`<p class="quiet">Nobody has voted.</p>`,
+  )
 }
 
 function delivery({ via, to, kind, status, code, sentAt, dueAt }: Delivery): Html {
@@ -57,7 +65,8 @@ export function deliveriesOf({ approval }: Action): Content {
 export function editsOf({ edits }: Action): Content {
   const items = edits?.map(
     ({ by, at, changed, previousHash, inputHash }) =>
-      html`<bdi>${by}</bdi> changed <code>${changed.join(', ')}</code> <span class="quiet">${time(at)}, from ${digest(previousHash)} to ${digest(inputHash)}</span>`,
+      html`<bdi>${by}</bdi> changed <code>${changed.join(', ')}</code>
+        <span class="quiet">${time(at)}, from ${digest(previousHash)} to ${digest(inputHash)}</span>`,
   )
   return items && card('Edits', entries(items))
 }
@@ -72,20 +81,33 @@ export function standingOf({ action: { standing, actionId }, isStanding }: Case,
       ...Object.entries(upTo).map(([field, ceiling]): [string, number] => [`Highest ${field}`, ceiling]),
       revokedBy === undefined ? ['Ends', time(expiresAt)] : ['Revoked by', revokedBy],
     ]),
-    isStanding && html`<form class="buttons" method="post" action="${actionPath(actionId)}/revocation">${hidden({ csrf })}<button class="danger">Revoke</button></form>`,
+    isStanding &&
+      html`<form class="buttons" method="post" action="${actionPath(actionId)}/revocation">
+        ${hidden({ csrf })}<button class="danger">Revoke</button>
+      </form>`,
   ])
 }
 
 function receipt({ seq, type, at, hash, data }: Receipt): Html {
   const who = [data.approver, data.by, data.via, data.effect].find((name) => typeof name === 'string')
-  return html`<li><span><strong>${type}</strong> <bdi class="quiet">${who}</bdi></span><span class="quiet">${time(at, 'clock')} · #${seq} ${digest(hash)}</span></li>`
+  return html`<li>
+    <span><strong>${type}</strong> <bdi class="quiet">${who}</bdi></span
+    ><span class="quiet">${time(at, 'clock')} · #${seq} ${digest(hash)}</span>
+  </li>`
 }
 
 export function receiptsOf({ receipts, keyId, fault }: Proof): Html {
   return card('Receipts', [
     fault
       ? notice('bad', `Verification failed. ${fault}`)
-      : html`<p class="proof">${badge('Verified', 'good')} <span class="quiet">The hashes of these ${receipts.length} receipts hold, signed with key <code>${keyId}</code>.</span></p>`,
-    html`<ol class="timeline">${receipts.map(receipt)}</ol>`,
+      : html`<p class="proof">
+          ${badge('Verified', 'good')}
+          <span class="quiet"
+            >The hashes of these ${receipts.length} receipts hold, signed with key <code>${keyId}</code>.</span
+          >
+        </p>`,
+    html`<ol class="timeline">
+      ${receipts.map(receipt)}
+    </ol>`,
   ])
 }

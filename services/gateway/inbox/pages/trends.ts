@@ -22,12 +22,20 @@ const series: Series[] = [
 export function trendsPage(frame: Frame, span: SpanName, periods: Period[]): Html {
   const other = span === 'day' ? 'month' : 'day'
   const decided = periods.reduce((sum, period) => sum + period.decided, 0)
-  return framed(frame, { title: 'Trends' }, html`<div class="narrow"><h1>Trends</h1>
-    <div id="trends" class="card">
-      <h2>Last ${spanNames[span]}</h2>
-      ${series.map((each) => chart(each, periods, span))}
-      <p class="quiet">${decided.toLocaleString('en')} decided · <a href="${HOME}/trends?span=${other}">Last ${spanNames[other]}</a></p>
-    </div></div>`)
+  return framed(
+    frame,
+    { title: 'Trends' },
+    html`<div class="narrow">
+      <h1>Trends</h1>
+      <div id="trends" class="card">
+        <h2>Last ${spanNames[span]}</h2>
+        ${series.map((each) => chart(each, periods, span))}
+        <p class="quiet">
+          ${decided.toLocaleString('en')} decided · <a href="${HOME}/trends?span=${other}">Last ${spanNames[other]}</a>
+        </p>
+      </div>
+    </div>`,
+  )
 }
 
 function chart({ name, valueOf, format }: Series, periods: Period[], span: SpanName): Html {
@@ -38,7 +46,15 @@ function chart({ name, valueOf, format }: Series, periods: Period[], span: SpanN
   const bars = values.map((value, index) => {
     const height = value ? Math.max(3, (value / highest) * HEIGHT) : 1
     const until = periods[index]!.endsAt.slice(0, 16).replace('T', ' ')
-    return html`<rect class="${!value && 'none'}" x="${index * step + 1}" y="${HEIGHT - height}" width="${step - 2}" height="${height}" rx="1"><title>Until ${until} UTC: ${value === undefined ? 'none' : format(value)}</title></rect>`
+    return html`<rect
+      class="${!value && 'none'}"
+      x="${index * step + 1}"
+      y="${HEIGHT - height}"
+      width="${step - 2}"
+      height="${height}"
+      rx="1"
+      ><title>Until ${until} UTC: ${value === undefined ? 'none' : format(value)}</title></rect
+    >`
   })
   return html`<figure>
     <figcaption>${name} <strong>${latest === undefined ? '–' : format(latest)}</strong></figcaption>

@@ -52,7 +52,9 @@ export class Provider {
     })
   }
 
-  private async attempt<Result>(work: (client: Client, configuration: Configuration) => Promise<Result>): Promise<Result> {
+  private async attempt<Result>(
+    work: (client: Client, configuration: Configuration) => Promise<Result>,
+  ): Promise<Result> {
     const settings = this.runtime.config.settings.inbox.oidc
     if (!settings) throw new HoldpointError('not_found', 'No identity provider is configured')
     const { issuer, clientId, clientSecret, name } = settings
@@ -70,7 +72,11 @@ export class Provider {
       return await work(client, this.configuration)
     } catch (cause) {
       const why = clip((cause as { error?: string }).error ?? messageOf(cause), 200)
-      throw new HoldpointError(this.configuration ? 'forbidden' : 'unavailable', `Signing in with ${name} failed: ${why}`, { cause })
+      throw new HoldpointError(
+        this.configuration ? 'forbidden' : 'unavailable',
+        `Signing in with ${name} failed: ${why}`,
+        { cause },
+      )
     }
   }
 }

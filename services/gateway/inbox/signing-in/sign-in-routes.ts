@@ -101,7 +101,10 @@ export class SignInRoutes {
   private link(request: FastifyRequest): Ticket<{ name: string }> {
     const ticket = this.sessions.tickets.read<{ name: string }>('link', fieldsFrom(request).get('ticket') ?? '')
     if (ticket) return ticket
-    throw new HoldpointError('forbidden', 'This link has expired or is not whole. Make another with `holdpoint inbox-link`.')
+    throw new HoldpointError(
+      'forbidden',
+      'This link has expired or is not whole. Make another with `holdpoint inbox-link`.',
+    )
   }
 
   private begun<Data>(request: FastifyRequest, purpose: string): Ticket<Data> {
