@@ -19,7 +19,7 @@ export class Callers {
 
   async call(claims: TokenClaims, operation: OperationName, { id, data, timeoutMs }: WireCall): Promise<unknown> {
     const { tokenId } = claims
-    const caller = this.runtime.busy.get(tokenId) ?? this.idle.get(tokenId) ?? new Caller(this.bus, claims)
+    const caller = this.busy.get(tokenId) ?? this.idle.get(tokenId) ?? new Caller(this.runtime.bus, claims)
     this.busy.set(tokenId, caller)
     this.idle.delete(tokenId)
     try {

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto'
 import { Injectable } from '@nestjs/common'
-import { failureOf } from '#config'
+import { failureOf } from '#rules'
 import { isSame, type Ticket } from '#keys'
 import { HoldpointError } from '#protocol'
 import { Runtime } from '#service'
