@@ -65,9 +65,8 @@ test('the list is live, keeps a selection, and leads by keyboard to an approval 
   await visit('/history?status=denied')
   expect(await page.locator('.rows li').allInnerTexts()).toEqual([expect.stringMatching(/Denied\s+dana/)])
   await ask({ input: { amount: 5 } })
-  await visit('')
   await eventually(
-    async () => (await visit('/trends'), /Backlog 1 .*decide [\d.]+ s.* 2 decided/.test(await textOf(page))),
+    async () => (await visit('/trends'), /Backlog 1 .*decide (< )?[\d.]+ (s|min).* 2 decided/.test(await textOf(page))),
   )
 })
 

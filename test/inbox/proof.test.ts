@@ -24,14 +24,22 @@ function logSignedBy({ privateKey }) {
 
 /** JetStream lets nobody change a commit, so these are handed over directly. */
 async function timelineOf(commits) {
-  const pages = new LogPages({ keys: { read: () => keys.publicKey } }, { commit: async (_stream, at) => commits[at - 1] })
+  const pages = new LogPages(
+    { keys: { read: () => keys.publicKey } },
+    { commit: async (_stream, at) => commits[at - 1] },
+  )
   return receiptsOf(await pages.prove(actionId, [1, 2])).markup
 }
 
 test('the timeline says "Verified" only of what the gate wrote and signed', async () => {
   const [first, second] = logSignedBy(keys)
   expect(await timelineOf([first, second])).toMatch(/Verified[^]*lee[^]*dana/)
-  for (const commits of [[first, second.replace('dana', 'omar')], [second, first], [first, 'x'], logSignedBy(newKeys())]) {
+  for (const commits of [
+    [first, second.replace('dana', 'omar')],
+    [second, first],
+    [first, 'x'],
+    logSignedBy(newKeys()),
+  ]) {
     const markup = await timelineOf(commits)
     expect(markup).toContain('Verification failed')
     expect(markup).not.toMatch(/Verified|omar/)

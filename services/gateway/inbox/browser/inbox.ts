@@ -10,7 +10,7 @@ const UNITS = [
   ['minute', 60_000],
 ] as const
 
-const relative = new Intl.RelativeTimeFormat('en', { style: 'short' })
+const relative = new Intl.RelativeTimeFormat('en', { style: 'long' })
 const clock = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' })
 
 const one = <Found extends HTMLElement>(selector: string): Found | null => document.querySelector<Found>(selector)
@@ -71,7 +71,7 @@ async function follow(url: string, parts: HTMLElement[], everyMs: number, isMain
     try {
       const response = await fetch(url, { headers: { 'if-none-match': tag }, signal: AbortSignal.timeout(30_000) })
       // The session has ended.
-      if (response.redirected) return location.assign(response.url)
+      if (response.redirected) return isMain ? location.assign(response.url) : undefined
       if (isMain) one('#offline')!.hidden = response.status < 400
       if (response.ok) {
         const page = new DOMParser().parseFromString(await response.text(), 'text/html')

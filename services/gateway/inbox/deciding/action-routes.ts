@@ -75,7 +75,10 @@ export class ActionRoutes {
 
   private async page(visitor: Visitor, actionId: string, attempt: Attempt): Promise<Html> {
     const found = await this.desk.open(visitor, actionId)
-    const [frame, proof] = await Promise.all([this.overview.frame(visitor), this.log.prove(actionId, found.commits)])
+    const [frame, proof] = await Promise.all([
+      this.overview.frame(visitor, actionId),
+      this.log.prove(actionId, found.commits),
+    ])
     return actionPage(frame, found, proof, attempt)
   }
 

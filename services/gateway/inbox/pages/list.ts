@@ -75,7 +75,7 @@ function filterForm(path: string, list: ListName, filters: Filters): Html {
       value="${search}"
       maxlength="200"
       aria-label="Search"
-      placeholder="Search tools, people, resources, reasons"
+      placeholder="Tool, person, resource…"
     />
     <button>Search</button>
     <details ${Object.values(exact).some(Boolean) && 'open'}>

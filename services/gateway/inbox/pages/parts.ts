@@ -111,6 +111,7 @@ const UNITS = [
 ] as const
 
 export function duration(ms: number): string {
+  if (ms < 1000) return '< 1 s'
   const [unit, size] = UNITS.find(([, least]) => ms >= least) ?? ['s', 1000]
   return `${Number((ms / size).toFixed(1))} ${unit}`
 }

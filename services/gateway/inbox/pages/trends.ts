@@ -59,6 +59,8 @@ function chart({ name, valueOf, format }: Series, periods: Period[], span: SpanN
   return html`<figure>
     <figcaption>${name} <strong>${latest === undefined ? '–' : format(latest)}</strong></figcaption>
     <svg viewBox="0 0 ${WIDTH} ${HEIGHT}" role="img" aria-label="${name}, at most ${format(highest)}">${bars}</svg>
-    <div class="axis"><span>${spanNames[span]} ago</span><span>peak ${format(highest)}</span><span>now</span></div>
+    <div class="axis">
+      <span>${spanNames[span]} ago</span><span>${highest > 0 && `peak ${format(highest)}`}</span><span>now</span>
+    </div>
   </figure>`
 }
