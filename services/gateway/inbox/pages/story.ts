@@ -17,7 +17,8 @@ function entries(items: Content[]): Html {
   </ul>`
 }
 
-export function detailsOf({ policy, approval, resource, createdAt, inputHash, reference, actionId }: Action): Html {
+export function detailsOf(action: Action): Html {
+  const { policy, approval, resource, createdAt, inputHash, reference, actionId, chain, connection, scopes } = action
   const { approvers, escalatesAt } = approval!
   return card('Why policy asked', [
     html`<p class="lead">${policy.reason ?? 'The rule gives no reason.'}</p>`,
@@ -26,6 +27,8 @@ export function detailsOf({ policy, approval, resource, createdAt, inputHash, re
       ['Approvers', approvers?.join(', ') ?? 'Any'],
       ['Asked', time(createdAt)],
       ['Escalates', escalatesAt && time(escalatesAt)],
+      ['Through', chain?.join(' → ')],
+      ['Credential', connection && [connection, ...(scopes ?? [])].join(' · ')],
       ['Resource', resource],
       ['Reference', reference],
       ['Input hash', digest(inputHash)],
