@@ -11,6 +11,7 @@ import {
   type Page,
   type Prepared,
   type Receipt,
+  type RequestOf,
   type Verification,
   type VoteRequest,
 } from '#protocol'
@@ -189,6 +190,16 @@ export class Gate<Schemas = unknown> {
   /** Records what really became of an `unknown` action. For operators. */
   settleAction(actionId: string, outcome: { status: Outcome; reason?: string }): Promise<Action> {
     return this.session.call('settle', { ...outcome, actionId })
+  }
+
+  /** Stores a user's refresh token for a connection, in place of any other. For operators. */
+  putGrant(grant: RequestOf<'putGrant'>): Promise<AnswerOf<'putGrant'>> {
+    return this.session.call('putGrant', grant)
+  }
+
+  /** Forgets it, and the access tokens that came from it. For operators. */
+  removeGrant(owner: RequestOf<'removeGrant'>): Promise<AnswerOf<'removeGrant'>> {
+    return this.session.call('removeGrant', owner)
   }
 
   receipts(filter: { actionId: string }): Promise<{ items: Receipt[] }> {

@@ -1,5 +1,6 @@
 export { checkRules, type Finding } from './check-rules.js'
 export { Config } from './config.js'
+export type { OAuthSettings } from './connections.js'
 export { hostedLimits } from './hosted.js'
 export { hashInput, normaliseInput, valueOf, type HashedInput, type NormalInput } from './input.js'
 export { loadConfig, parseConfig } from './load.js'

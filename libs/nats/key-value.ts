@@ -22,8 +22,12 @@ export class KeyValue {
   }
 
   async get(key: string): Promise<string | undefined> {
+    return (await this.entry(key))?.value
+  }
+
+  async entry(key: string): Promise<{ value: string; revision: number } | undefined> {
     const entry = await attempt(`read ${key}`, () => this.bucket.get(key))
-    return entry?.operation === 'PUT' ? entry.string() : undefined
+    return entry?.operation === 'PUT' ? { value: entry.string(), revision: entry.revision } : undefined
   }
 
   create(key: string, value: string): Promise<number | undefined> {

@@ -8,6 +8,7 @@ export const limits = {
   recordedBytes: 2048,
   /** `user`, `tenant`, `resource`, tool names and idempotency keys. */
   labelLength: 512,
+  refreshTokenLength: 16_384,
   /** Reasons, references and summaries. */
   textLength: 2000,
   callsPerMessage: 1000,

@@ -50,6 +50,13 @@ export interface CheckedContext extends Pick<
   chain: string[]
 }
 
+/** Whose grant it is. A user without a tenant is not the user of that name in any tenant. */
+export interface GrantOwner {
+  connection: string
+  user: string
+  tenant?: string
+}
+
 type ById<Rest = unknown> = { actionId: string } & Rest
 type Paged = { cursor?: string }
 
@@ -73,6 +80,8 @@ export interface Operations {
   work: { request: { tools: string[]; max?: number; waitMs?: number }; answer: { actionIds: string[] } }
   callbackSecret: { request: object; answer: { secret: string } }
   settle: { request: ById<{ status: Outcome; reason?: string }>; answer: Action }
+  putGrant: { request: GrantOwner & { refreshToken: string }; answer: GrantOwner }
+  removeGrant: { request: GrantOwner; answer: GrantOwner & { removed: boolean } }
   get: { request: ById<{ waitMs?: number }>; answer: Action }
   list: { request: ActionFilter; answer: Page<Action> }
   receipts: { request: ById; answer: { items: Receipt[] } }
@@ -113,6 +122,8 @@ export const operations: Record<OperationName, Operation> = {
   work: { method: 'POST', path: '/v1/work', roles: agents, waits: true },
   callbackSecret: { method: 'GET', path: '/v1/callback-secret', roles: agents, wholeLog: true },
   settle: { method: 'POST', path: '/v1/actions/:actionId/settle', roles: ['operator'] },
+  putGrant: { method: 'POST', path: '/v1/grants', roles: ['operator'] },
+  removeGrant: { method: 'POST', path: '/v1/grants/remove', roles: ['operator'] },
   get: { method: 'GET', path: '/v1/actions/:actionId', roles, waits: true },
   list: { method: 'GET', path: '/v1/actions', roles },
   receipts: { method: 'GET', path: '/v1/actions/:actionId/receipts', roles },

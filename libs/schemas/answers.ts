@@ -139,6 +139,8 @@ const verification = z.union([
 
 const deadLetter = z.object({ agent: string, at: time, code: string, message: string, event: string })
 
+const grantOwner = z.object({ connection: string, user: string, tenant: optional })
+
 export const answerSchemas: { [Name in OperationName]: z.ZodType<AnswerOf<Name>> } = {
   prepare: prepared,
   check: policy.extend({
@@ -166,6 +168,8 @@ export const answerSchemas: { [Name in OperationName]: z.ZodType<AnswerOf<Name>>
   work: z.object({ actionIds: string.array() }),
   callbackSecret: z.object({ secret: string }),
   settle: action,
+  putGrant: grantOwner,
+  removeGrant: grantOwner.extend({ removed: z.boolean() }),
   get: action,
   list: z.object({ items: action.array(), nextCursor: string.nullable() }),
   receipts: z.object({ items: receipt.array() }),

@@ -54,6 +54,12 @@ const actionRequest = z.strictObject({
   waitMs: milliseconds.optional(),
 })
 
+const grantOwner = { connection: label, user: label, tenant: label.optional() }
+const refreshToken = z
+  .string()
+  .max(limits.refreshTokenLength)
+  .regex(/^[ -~]+$/, 'must be one line of printable ASCII')
+
 export const voteFields = { decision: z.enum(['approved', 'denied']), reason: text.optional() }
 
 export const requestSchemas: { [Name in OperationName]: z.ZodObject & z.ZodType<RequestOf<Name>> } = {
@@ -85,6 +91,8 @@ export const requestSchemas: { [Name in OperationName]: z.ZodObject & z.ZodType<
   }),
   outcome: z.strictObject({ actionId, attemptId: uniqueId, status: outcome, reference: text.optional() }),
   settle: z.strictObject({ actionId, status: outcome, reason: text.optional() }),
+  putGrant: z.strictObject({ ...grantOwner, refreshToken }),
+  removeGrant: z.strictObject(grantOwner),
   result: z.strictObject({ actionId, waitMs }),
   work: z.strictObject({
     tools: label.array().min(1).max(1000),

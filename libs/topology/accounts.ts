@@ -15,6 +15,7 @@ import {
   assignmentBucket,
   claimBucket,
   deadLetterStream,
+  grantBucket,
   leaseBucket,
   signInBucket,
   signOutBucket,
@@ -56,7 +57,12 @@ function permissionsOf(service: ServiceName): Permissions {
     gateway: [...publicCalls, `$KV.${signInBucket.name}.>`, `$KV.${signOutBucket.name}.>`],
     policy: ['holdpoint.copies.*', ...deadLetterStream.subjects, `$KV.${assignmentBucket.name}.>`, '$JS.ACK.>'],
     'approval-broker': ['holdpoint.votes.*', `$KV.${claimBucket.name}.>`, '$JS.ACK.>'],
-    'capability-executor': ['holdpoint.results.*', `$KV.${assignmentBucket.name}.>`, `$KV.${claimBucket.name}.>`],
+    'capability-executor': [
+      'holdpoint.results.*',
+      `$KV.${grantBucket.name}.>`,
+      `$KV.${assignmentBucket.name}.>`,
+      `$KV.${claimBucket.name}.>`,
+    ],
     'action-ledger': [
       ALL_LOGS,
       `$KV.${leaseBucket.name}.>`,

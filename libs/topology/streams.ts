@@ -136,3 +136,4 @@ export const signInBucket = { name: 'HP_SIGN_INS', storage: 'file', ttlMs: 15 * 
 /** Ended sessions. They outlast the longest session that can be configured. */
 export const signOutBucket: BucketSpec = { name: 'HP_SIGN_OUTS', storage: 'file', ttlMs: 31 * 24 * 3_600_000 }
 export const assignmentBucket: BucketSpec = { name: 'HP_ASSIGNMENTS', storage: 'file' }
+export const grantBucket: BucketSpec = { name: 'HP_GRANTS', storage: 'file' }

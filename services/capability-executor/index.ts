@@ -1,4 +1,5 @@
 import {
+  Claims,
   LedgerClient,
   Presenter,
   ReviewCopies,
@@ -8,6 +9,9 @@ import {
   type Service,
 } from '#service'
 import { Connections } from './connections/connections.js'
+import { GrantStore } from './connections/grant-store.js'
+import { GrantTokens } from './connections/grant-tokens.js'
+import { GrantsController } from './connections/grants.controller.js'
 import { ExecutionsController } from './executions.controller.js'
 import { HostedController } from './hosted/hosted.controller.js'
 import { Results } from './hosted/results.js'
@@ -16,7 +20,19 @@ import { Launcher } from './launcher.js'
 
 export function startCapabilityExecutor(environment: Environment): Promise<Service> {
   return startService('capability-executor', environment, {
-    controllers: [ExecutionsController, HostedController],
-    providers: [Launcher, Connections, ToolHost, Results, LedgerClient, Presenter, ReviewCopies, StreamAssignments],
+    controllers: [ExecutionsController, HostedController, GrantsController],
+    providers: [
+      Launcher,
+      Connections,
+      GrantStore,
+      GrantTokens,
+      Claims,
+      ToolHost,
+      Results,
+      LedgerClient,
+      Presenter,
+      ReviewCopies,
+      StreamAssignments,
+    ],
   })
 }

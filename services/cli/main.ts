@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander'
 import { HoldpointError } from '#protocol'
 import { addActionCommands } from './commands/actions.js'
 import { addDoctorCommands } from './commands/doctor.js'
+import { addGrantCommands } from './commands/grants.js'
 import { addHostingCommands } from './commands/hosting.js'
 import { addInboxCommands } from './commands/inbox.js'
 import { addPolicyCommands } from './commands/policy.js'
@@ -29,6 +30,7 @@ addHostingCommands(program)
 addActionCommands(program)
 addVoteCommands(program)
 addInboxCommands(program)
+addGrantCommands(program)
 addPolicyCommands(program)
 addReceiptCommands(program)
 addDoctorCommands(program)

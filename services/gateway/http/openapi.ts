@@ -17,6 +17,8 @@ const summaries: Record<OperationName, string> = {
   work: 'Take approved actions to continue, waiting for one if asked',
   callbackSecret: "Get the secret that signs this agent's callbacks",
   settle: 'Record what became of an unknown action',
+  putGrant: "Store a user's refresh token for a connection",
+  removeGrant: "Forget a user's refresh token for a connection",
   get: 'Get an action, waiting for its decision if asked',
   list: 'List actions, newest first',
   receipts: "Get an action's receipts",
