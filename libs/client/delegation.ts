@@ -1,6 +1,6 @@
-import { HoldpointError, type ActionRequest, type Delegation, type Effect } from '#protocol'
+import { HoldpointError, type ActionRequest, type AnswerOf, type Delegation, type Effect } from '#protocol'
 import { firstMatch, isStricter, matches, type NumberedRule, type Rule } from '#rules'
-import type { Session } from './session.js'
+import { assertSendable, type Session } from './session.js'
 
 /** A sub-agent's policy. It is evaluated in this process, and can only make the gate's decision stricter. */
 export type DelegatePolicy<Schemas = unknown> = Rule<Schemas>[] | { rules: Rule<Schemas>[]; fallback?: Effect }
@@ -14,11 +14,14 @@ export interface Delegate {
 const RULE_KEYS = new Set(['effect', 'tool', 'when', 'reason'])
 const TIMEOUT_MS = 3000
 
-export function delegateOf<Schemas>(
-  name: string,
-  policy: DelegatePolicy<Schemas> = { rules: [], fallback: 'allow' },
-): Delegate {
-  const { rules, fallback = 'deny' } = Array.isArray(policy) ? { rules: policy } : policy
+export function delegateOf<Schemas>(name: string, options: { policy?: DelegatePolicy<Schemas> }): Delegate {
+  const { policy = { rules: [], fallback: 'allow' }, ...others } = options
+  const { rules, fallback = 'deny' } = Array.isArray(policy) ? { rules: policy } : { ...policy }
+  // Rules that were put in the wrong place would otherwise leave the sub-agent with none.
+  if (Object.keys(others).length > 0 || !Array.isArray(rules) || rules.some((rule) => typeof rule !== 'function')) {
+    const message = `The options of ${name} must be { policy }, with rules made by allow(), ask() or deny(), or { rules, fallback }`
+    throw new HoldpointError('usage', message)
+  }
   const numbered = rules.map((rule, index) => ({ ...rule(), position: index + 1 }))
   for (const { position, ...rule } of numbered) {
     const stray = Object.keys(rule).find(
@@ -35,24 +38,37 @@ export function delegateOf<Schemas>(
   return { name, rules: numbered, fallback }
 }
 
-/** Adds the chain, and the strictest verdict along it. */
-export async function delegated(
+/** Sends the request as it is at this moment, with the chain and the strictest verdict along it. */
+export async function callThrough<Name extends 'prepare' | 'check'>(
   session: Session,
   delegates: Delegate[],
+  operation: Name,
   request: ActionRequest,
-): Promise<ActionRequest> {
-  if (delegates.length === 0) return request
+): Promise<AnswerOf<Name>> {
+  if (delegates.length === 0) return session.call<'prepare' | 'check'>(operation, request)
+  assertSendable(request)
+  // The caller may change its objects while the rules run, and what they judged must be what is sent.
+  const fixed = JSON.parse(JSON.stringify(request)) as ActionRequest
+  return session.call<'prepare' | 'check'>(operation, {
+    ...fixed,
+    delegation: await verdictOf(session, delegates, fixed),
+  })
+}
+
+async function verdictOf(session: Session, delegates: Delegate[], request: ActionRequest): Promise<Delegation> {
   const chain = delegates.map(({ name }) => name)
   let delegation: Delegation = { chain, effect: 'allow', by: chain.at(-1)! }
   const rulesOf = ({ rules }: Delegate): NumberedRule[] =>
-    rules.filter(({ tool }) => matches(tool, String(request?.tool)))
+    rules.filter(({ tool }) => matches(tool, String(request.tool)))
   // Predicates must see what will run, and only the gate has the schema that makes that of the input.
   const needsInput = delegates.some((delegate) => rulesOf(delegate).some(({ when }) => when))
   const { context } = needsInput ? await session.call('check', { ...request, delegation }) : { context: undefined }
   for (const delegate of delegates) {
-    const options = { fallback: delegate.fallback, timeoutMs: TIMEOUT_MS, onFailure: () => undefined }
+    const onFailure = (summary: string): void =>
+      process.emitWarning(`The sub-agent ${delegate.name} is denied: ${summary}`, { code: 'HOLDPOINT_RULE_FAILED' })
+    const options = { fallback: delegate.fallback, timeoutMs: TIMEOUT_MS, onFailure }
     const { effect } = (await firstMatch(rulesOf(delegate), context!, options)).verdict
     if (isStricter(effect, delegation.effect)) delegation = { chain, effect, by: delegate.name }
   }
-  return { ...request, delegation }
+  return delegation
 }

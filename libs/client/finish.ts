@@ -12,6 +12,8 @@ export interface FinishOptions {
 
 /** These only say that the action is no longer this process's to run. */
 const OVERTAKEN = new Set(['action_ended', 'action_expired', 'action_pending', 'approval_denied', 'policy_denied'])
+/** Trying again would meet the same. */
+const HOPELESS = new Set(['input_required', 'input_unavailable'])
 
 export async function complain({ onError }: FinishOptions, error: unknown, actionId?: string): Promise<void> {
   const warn = (trouble: unknown): void => {
@@ -41,8 +43,9 @@ export async function finish(
     if (running) await options.onResult?.(result, running)
     return true
   } catch (error) {
-    const isOvertaken = !running && error instanceof HoldpointError && OVERTAKEN.has(error.code)
+    const code = error instanceof HoldpointError ? error.code : ''
+    const isOvertaken = !running && OVERTAKEN.has(code)
     if (!isOvertaken) await complain(options, error, actionId)
-    return isOvertaken || running !== undefined
+    return isOvertaken || running !== undefined || HOPELESS.has(code)
   }
 }

@@ -1,6 +1,4 @@
 import {
-  HoldpointError,
-  InputChangedError,
   whyNotReady,
   type Action,
   type ActionFilter,
@@ -16,40 +14,16 @@ import {
   type VoteRequest,
 } from '#protocol'
 import type { AsJson, Received, Supplied, Untyped } from '#rules'
-import { delegated, delegateOf, type Delegate, type DelegatePolicy } from './delegation.js'
-import { assertExecutor, execute, type Executor, type Running } from './execute.js'
+import { callThrough, delegateOf, type Delegate, type DelegatePolicy } from './delegation.js'
+import { assertExecutor, execute, type Executor } from './execute.js'
+import { guard, type Guarded, type GuardOptions } from './guard.js'
 import { handler, type Handler, type HandlerOptions } from './handler.js'
-import { hostedResult } from './hosted.js'
+import { hostedResult, runHosted } from './hosted.js'
 import type { Session } from './session.js'
 import type { PlainTools } from './tools.js'
 import { serve, type ServeOptions, type Worker } from './worker.js'
 
 type ToolName<Schemas> = (keyof Schemas & string) | (string & {})
-
-export type GuardOptions = Omit<ActionRequest, 'tool' | 'input' | 'delegation'>
-
-/** Only these are taken from a call: a framework may pass its own second argument, and that must not become a request. */
-const CALL_OPTIONS = [
-  'user',
-  'tenant',
-  'resource',
-  'connection',
-  'scopes',
-  'expiresInMs',
-  'idempotencyKey',
-  'supersedeKey',
-  'context',
-  'waitMs',
-] as const
-
-/** Each tool takes its input as before, and then any options for that one call. */
-export type Guarded<Tools extends PlainTools> = {
-  [Name in keyof Tools]: (
-    ...call: Parameters<Tools[Name]> extends []
-      ? [input?: object, options?: Partial<GuardOptions>]
-      : [input: Parameters<Tools[Name]>[0], options?: Partial<GuardOptions>]
-  ) => Promise<Awaited<ReturnType<Tools[Name]>>>
-}
 
 /** A connection to the gate, for any role. It holds nothing about any action. */
 export class Gate<Schemas = unknown> {
@@ -74,12 +48,10 @@ export class Gate<Schemas = unknown> {
   }
 
   /** `run`, for a tool that the gate hosts. It gives the tool's result. */
-  runHosted<Tool extends ToolName<Schemas>>(
+  async runHosted<Tool extends ToolName<Schemas>>(
     request: ActionRequest<Tool, Supplied<Schemas, Tool, unknown>>,
   ): Promise<Json> {
-    return this.run(request, (): Json => {
-      throw new HoldpointError('usage', `${request.tool} is not a hosted tool, so it needs a function to run it`)
-    })
+    return runHosted(this.session, await this.prepareAction(request), request)
   }
 
   /** Waits for a hosted action to end, approval and all, and gives its result. Otherwise it throws, as `run` would. */
@@ -98,42 +70,26 @@ export class Gate<Schemas = unknown> {
   }
 
   /** The same connection for a sub-agent, whose requests must pass its own policy as well. */
-  delegate(name: string, { policy }: { policy?: DelegatePolicy<Schemas> } = {}): Gate<Schemas> {
-    return new Gate(this.session, [...this.delegates, delegateOf(name, policy)])
+  delegate(name: string, options: { policy?: DelegatePolicy<Schemas> } = {}): Gate<Schemas> {
+    return new Gate(this.session, [...this.delegates, delegateOf(name, options)])
   }
 
   /** Puts plain functions behind the gate, each under its key's name. */
   guard<Tools extends PlainTools>(tools: Tools, shared: Omit<GuardOptions, 'idempotencyKey'>): Guarded<Tools> {
-    for (const call of Object.values(tools)) assertExecutor(call)
-    const guarded = Object.entries(tools).map(([tool, call]) => [
-      tool,
-      (input: unknown = {}, options?: Partial<GuardOptions>) => {
-        const given = CALL_OPTIONS.filter((name) => options?.[name] !== undefined).map((name) => [name, options![name]])
-        const request = { ...shared, ...(Object.fromEntries(given) as object), tool, input }
-        let hasRun = false
-        const executor = (execution: Running<Untyped>): unknown => ((hasRun = true), call(execution.input, execution))
-        return (this as Gate).run(request, executor).catch((error: unknown) => {
-          // A guarded tool can only get its input from the gate, so it is safe to go on with an approver's edit.
-          const isEdited = error instanceof InputChangedError && error.by !== undefined && !hasRun
-          if (!isEdited) throw error
-          return this.continueAction(error.actionId!, executor)
-        })
-      },
-    ])
-    return Object.fromEntries(guarded) as Guarded<Tools>
+    return guard(this as Gate, tools, shared)
   }
 
-  async prepareAction<Tool extends ToolName<Schemas>>(
+  prepareAction<Tool extends ToolName<Schemas>>(
     request: ActionRequest<Tool, Supplied<Schemas, Tool, unknown>>,
   ): Promise<Prepared> {
-    return this.session.call('prepare', await delegated(this.session, this.delegates, request))
+    return callThrough(this.session, this.delegates, 'prepare', request)
   }
 
   /** What policy would decide. It records nothing and asks nobody. */
-  async check<Tool extends ToolName<Schemas>>(
+  check<Tool extends ToolName<Schemas>>(
     request: ActionRequest<Tool, Supplied<Schemas, Tool, unknown>>,
   ): Promise<AnswerOf<'check'>> {
-    return this.session.call('check', await delegated(this.session, this.delegates, request))
+    return callThrough(this.session, this.delegates, 'check', request)
   }
 
   resolveActionApproval(actionId: string, vote: VoteRequest): Promise<Action> {

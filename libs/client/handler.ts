@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
-import { isOpenStatus, readText, type Action, type WakeUp } from '#protocol'
+import { HoldpointError, isOpenStatus, readText, type Action, type WakeUp } from '#protocol'
 import { complain, finish, type FinishOptions } from './finish.js'
 import type { Session } from './session.js'
 import { executorOf, type PlainTools } from './tools.js'
@@ -20,11 +20,15 @@ export interface Handler {
 type Answer = [status: number, message: string]
 
 const MAX_BODY_BYTES = 64 * 1024
+const SECRET_KEPT_MS = 10_000
 const SIGNED_HEADERS = ['webhook-id', 'webhook-timestamp', 'webhook-signature']
 
 export function handler(session: Session, tools: PlainTools, options: HandlerOptions): Handler {
   const executor = executorOf(tools)
   let { secret } = options
+  if (secret !== undefined && !/^whsec_[A-Za-z0-9+/]{32,}={0,2}$/.test(secret))
+    throw new HoldpointError('usage', "secret must be the agent's callback.secret: whsec_ and then base64")
+  let forgottenAt = -Infinity
 
   async function receive(body: string | undefined, header: (name: string) => unknown): Promise<Answer> {
     if (body === undefined) return [413, 'This is too large to be a wake-up']
@@ -36,7 +40,8 @@ export function handler(session: Session, tools: PlainTools, options: HandlerOpt
       wakeUp = webhook.verify(body, headers, { jsonParse: true }) as WakeUp
     } catch {
       // The operator may have changed it; the gate's retry then meets the new one.
-      secret = options.secret
+      // Strangers' requests must not each cost the gate a call.
+      if (performance.now() > forgottenAt + SECRET_KEPT_MS) [secret, forgottenAt] = [options.secret, performance.now()]
       return [401, 'The signature is wrong, or too old']
     }
     const { actionId, status, tool, hosted } = wakeUp.data

@@ -1,5 +1,6 @@
 export { connect, type ConnectOptions } from './connect.js'
-export { Gate, type Guarded, type GuardOptions } from './gate.js'
+export { Gate } from './gate.js'
+export type { Guarded, GuardOptions } from './guard.js'
 export { openSession } from './connect.js'
 export type { Session } from './session.js'
 export type { Executor, Running } from './execute.js'

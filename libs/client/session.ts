@@ -79,7 +79,7 @@ export class Session {
 }
 
 /** `JSON.stringify` would turn NaN into null and a Map into {}, and the gate would never know. */
-function assertSendable(request: object): void {
+export function assertSendable(request: object): void {
   if (typeof request !== 'object' || !request)
     throw new HoldpointError('invalid_request', 'The request must be an object')
   for (const [field, value] of Object.entries(request)) if (value !== undefined) assertFaithful(value, field)

@@ -21,6 +21,7 @@ export function serve(session: Session, tools: PlainTools, options: ServeOptions
   const { concurrency = 16 } = options
   if (!Number.isInteger(concurrency) || concurrency < 1)
     throw new HoldpointError('usage', 'concurrency must be a whole number, 1 or more')
+  if (Object.keys(tools).length === 0) throw new HoldpointError('usage', 'serve needs at least one tool')
   const executor = executorOf(tools)
   const inHand = new Set<Promise<unknown>>()
   let isServing = true

@@ -1,5 +1,6 @@
-import { clip, HoldpointError, limits, readText, type Json } from '#protocol'
+import { HoldpointError, limits, readText, type Json } from '#protocol'
 import { ToolError, type HostedExecution, type HostedTool } from './hosted.js'
+import { jsonWithoutSecrets, withoutSecrets } from './secrets.js'
 import type { Untyped } from './types.js'
 
 export interface HttpToolOptions<Input> {
@@ -7,12 +8,14 @@ export interface HttpToolOptions<Input> {
   url: string
   /** Default `POST`. */
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'
+  /** Where a header's name suggests a credential, its value is masked in what the agent gets. */
   headers?: Record<string, string>
   /** What is sent, as JSON. Default: the input, except with GET and DELETE. */
   body?: (input: Input) => unknown
 }
 
 const FIELD = /\{(\w+)\}/g
+const CREDENTIAL_HEADER = /auth|key|token|secret|cookie/i
 /** With these, no connection was made, so nothing can have happened. */
 const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|.*CERT.*|UNABLE_TO_.*)$/
 
@@ -27,6 +30,13 @@ export function httpTool<Input = Untyped>(options: HttpToolOptions<Input>): Host
     )
   }
   const bodyOf = options.body ?? (method === 'GET' || method === 'DELETE' ? undefined : (input: Input) => input)
+  const secrets = Object.entries(headers ?? {})
+    .filter(([name]) => CREDENTIAL_HEADER.test(name))
+    .map(([name, value]) => {
+      if (typeof value !== 'string')
+        throw new HoldpointError('config_invalid', `An httpTool's header ${name} has no value`)
+      return value.trim().replace(/^\w+ +/, '')
+    })
 
   return async ({ input, token, actionId, signal }: HostedExecution<Input>) => {
     const url = origin + filled(template.slice(origin.length), input)
@@ -34,41 +44,47 @@ export function httpTool<Input = Untyped>(options: HttpToolOptions<Input>): Host
     if (bodyOf) sent.set('content-type', 'application/json')
     if (token) sent.set('authorization', `Bearer ${token}`)
     for (const [name, value] of Object.entries(headers ?? {})) sent.set(name, value)
+    const failure = (message: string, kind: ToolError['kind'], cause?: Error): ToolError =>
+      new ToolError(withoutSecrets(message, secrets), method === 'GET' && kind === 'unknown' ? 'passing' : kind, {
+        cause,
+      })
     const body = bodyOf && JSON.stringify(bodyOf(input))
     // A redirect would let the far side choose the host.
     const response = await fetch(url, { method, headers: sent, body, signal, redirect: 'manual' }).catch(
       (error: Error) => {
         const code = (error.cause as { code?: string } | undefined)?.code ?? error.name
-        throw new ToolError(`${origin} gave no answer (${code})`, NEVER_SENT.test(code) ? 'passing' : 'unknown', {
-          cause: error,
-        })
+        throw failure(`${origin} gave no answer (${code})`, NEVER_SENT.test(code) ? 'passing' : 'unknown', error)
       },
     )
     const text = await textOf(response)
     const { status } = response
-    if (!response.ok) throw new ToolError(`${origin} answered ${status}: ${clip(text ?? '', 500)}`, kindOf(status))
-    return { status, body: /[/+]json\b/.test(response.headers.get('content-type') ?? '') ? parsed(text) : text }
+    // The executor cuts it short, after it has masked the token: a token that was cut could not be recognised.
+    if (!response.ok) throw failure(`${origin} answered ${status}: ${text ?? ''}`, kindOf(status))
+    const answer = /[/+]json\b/.test(response.headers.get('content-type') ?? '') ? parsed(text) : text
+    return { status, body: secrets.length > 0 ? parsed(jsonWithoutSecrets(answer, secrets)) : answer }
   }
 }
 
 function filled(template: string, input: unknown): string {
-  return template.replace(FIELD, (_match, field: string) => {
+  return template.replace(FIELD, (_match, field: string, offset: number) => {
     const value = (input as Record<string, unknown> | null)?.[field]
-    // Escaping leaves dots as they are, and a URL's parser would take these as steps along the path.
-    const isPlain =
-      typeof value === 'number' || typeof value === 'boolean' || (typeof value === 'string' && !/^\.{0,2}$/.test(value))
-    if (isPlain) return encodeURIComponent(value)
-    throw new ToolError(
-      `input.${field} cannot go into the URL: it must be a number, or text that is not empty or only dots`,
-      'refused',
-    )
+    const refusal = (why: string): ToolError =>
+      new ToolError(`input.${field} cannot go into the URL: ${why}`, 'refused')
+    if (typeof value !== 'number' && typeof value !== 'boolean' && typeof value !== 'string')
+      throw refusal('it must be text, a number or a boolean')
+    // Escaping leaves dots as they are, and some servers unescape a slash before they follow the path.
+    const isStep = String(value)
+      .split(/[/\\]/)
+      .some((part) => /^\.{0,2}$/.test(part))
+    if (isStep && !template.slice(0, offset).includes('?')) throw refusal('it could lead to another path')
+    return encodeURIComponent(value)
   })
 }
 
-/** A gateway that gave up, or a redirect after a POST, says nothing of whether the work was done. */
+/** A server that broke down, a gateway that gave up, or a redirect after a POST says nothing of whether the work was done. */
 function kindOf(status: number): ToolError['kind'] {
-  if (status === 502 || status === 504 || status < 400) return 'unknown'
-  return status === 408 || status === 429 || status >= 500 ? 'passing' : 'refused'
+  if (status === 408 || status === 429 || status === 503) return 'passing'
+  return status >= 400 && status < 500 ? 'refused' : 'unknown'
 }
 
 /** The status has said what happened, so a body that is too long or breaks off is only left out. */

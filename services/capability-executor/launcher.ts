@@ -86,7 +86,7 @@ export class Launcher {
     }
     // An attempt that hears "go" again needs a token again, since none is kept; and so it needs the authorizer again.
     const { token, refusal, cause } =
-      !started || connection !== undefined ? await this.lastChecks(actionId, subject) : ({} as LastChecks)
+      !started || connection !== undefined ? await this.lastChecks(action, subject) : ({} as LastChecks)
     if (!started) {
       const start = {
         type: 'start',
@@ -108,7 +108,7 @@ export class Launcher {
   }
 
   /** The authorizer, and only if it agrees the credential. */
-  private async lastChecks(actionId: string, subject: Subject): Promise<LastChecks> {
+  private async lastChecks({ actionId, plan }: ActionState, subject: Subject): Promise<LastChecks> {
     const { onFailure } = this.runtime
     const { connection, scopes = [], user, tenant, resource, agent, tool } = subject
     const refusal = await askAuthorizer(this.config, subject, onFailure)
@@ -116,6 +116,11 @@ export class Launcher {
     const timeoutMs = this.config.settings.credentialTimeoutMs
     try {
       if (!this.config.connection(connection)) throw new HoldpointError('credential_failed', 'is no longer configured')
+      if (this.config.tool(tool).execute && !plan.hosted)
+        throw new HoldpointError(
+          'credential_failed',
+          `is no longer for agents to use with ${tool}, which is now hosted`,
+        )
       const request = {
         connection,
         scopes,

@@ -92,5 +92,6 @@ export function narrow(judgement: Judgement, { effect, by }: Pick<Delegation, 'e
   if (!isStricter(effect, judgement.policy.effect)) return judgement
   const reason = `The policy of the sub-agent ${by} ${effect === 'ask' ? 'asks for approval' : 'denies this'}`
   const policy = { effect, reason, policyVersion: judgement.policy.policyVersion }
-  return { policy, asking: effect === 'ask' ? { approvers: judgement.rule?.approvers } : undefined }
+  // An ask is not counted against the rule's limits, so it gets all the terms of a call that is past them.
+  return { policy, asking: effect === 'ask' ? (judgement.rule ?? {}) : undefined }
 }

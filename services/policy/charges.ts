@@ -1,4 +1,4 @@
-import { contextOf, metersOf, type Subject } from '#config'
+import { contextOf, metersOf, type Judgement, type Subject } from '#config'
 import type { Charge } from '#lifecycle'
 import { HoldpointError, indexKeyOf } from '#protocol'
 import type { Vault } from '#keys'
@@ -25,4 +25,13 @@ export function chargesOf(rule: NumberedRule, subject: Subject, stream: string, 
     limit: decimalOf(limit),
     windowMs,
   }))
+}
+
+export function isLimited(rule: NumberedRule | undefined): rule is NumberedRule {
+  return rule?.effect === 'allow' && (rule.maxCalls !== undefined || rule.budget !== undefined)
+}
+
+/** What a call earns that matches a rule with limits, and is not counted against them. */
+export function askInstead(rule: NumberedRule, reason: string, policyVersion: string): Judgement {
+  return { policy: { effect: 'ask', rule: rule.position, reason, policyVersion }, asking: rule }
 }

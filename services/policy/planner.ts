@@ -6,7 +6,7 @@ import { actionIdOf, limits, type ActionRequest, type Prepared, type Principal }
 import { ruleFailed } from '#rules'
 import { LedgerClient, Presenter, ReviewCopies, Runtime, StreamAssignments, type LedgerReply } from '#service'
 import { Assessor, type Assessment } from './assessor.js'
-import { chargesOf } from './charges.js'
+import { askInstead, chargesOf, isLimited } from './charges.js'
 import { recordedFields, summaryOf } from './disclosure.js'
 import { shapeOf } from './shape.js'
 import { amountsOf, TermsWriter, type Request } from './terms.js'
@@ -93,8 +93,7 @@ export class Planner {
       )
     }
 
-    if (rule?.effect !== 'allow' || (rule.maxCalls === undefined && !rule.budget))
-      return this.presenter.prepared(await submit(assessment))
+    if (!isLimited(rule)) return this.presenter.prepared(await submit(assessment))
     const { policyVersion } = this.config
     let charges: Charge[]
     try {
@@ -106,13 +105,8 @@ export class Planner {
     const reply = await submit(assessment, charges)
     if (!reply.needsClearance) return this.presenter.prepared(reply)
     // Only the ledger knows what has been spent. It has recorded nothing, and the call becomes an ask.
-    const policy = {
-      effect: 'ask',
-      rule: rule.position,
-      reason: `Past the limit of rule ${rule.position}`,
-      policyVersion,
-    } as const
-    return this.presenter.prepared(await submit({ policy, asking: rule }))
+    const reason = `Past the limit of rule ${rule.position}`
+    return this.presenter.prepared(await submit(askInstead(rule, reason, policyVersion)))
   }
 
   private describe(

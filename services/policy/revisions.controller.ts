@@ -8,6 +8,7 @@ import { Presenter, ReviewCopies, Runtime, type ReviseCall } from '#service'
 import { REVISE_OPERATION, serviceRoute } from '#topology'
 import { answerEach, type Call } from '#transport'
 import { narrow } from './assessor.js'
+import { askInstead, isLimited } from './charges.js'
 import { recordedFields, summaryOf } from './disclosure.js'
 import { TermsWriter } from './terms.js'
 
@@ -45,7 +46,11 @@ export class RevisionsController implements OnApplicationBootstrap {
     if (input.hash === previousHash || input.suppliedHash === previousHash) return null
 
     const facts = this.presenter.subject(action, valueOf(input))
-    const judgement = await judge(config, facts, onFailure)
+    const judged = await judge(config, facts, onFailure)
+    // An edit reserves nothing, so it must not earn the terms of a call that is within its limits.
+    const judgement = isLimited(judged.rule)
+      ? askInstead(judged.rule, `Not counted against the limit of rule ${judged.rule.position}`, config.policyVersion)
+      : judged
     // The sub-agent's rules are in its own process, so its wish for an approval holds whatever the edit.
     const { policy, asking } = askedBy ? narrow(judgement, { effect: 'ask', by: askedBy }) : judgement
     if (policy.effect === 'deny') {

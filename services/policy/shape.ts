@@ -3,7 +3,7 @@ import type { Json, Shape } from '#protocol'
 const MAX_FIELDS = 40
 const MAX_DEPTH = 3
 /** A key that is not a plain word may be data itself, as in a map from addresses to amounts. */
-const FIELD_NAME = /^[A-Za-z_][A-Za-z_]{0,39}\d{0,2}$/
+const FIELD_NAME = /^(?!__proto__$)[A-Za-z_][A-Za-z_]{0,39}\d{0,2}$/
 
 /** Up to two significant digits, away from zero, so that a bound covers the number without giving it away. */
 function roundedOut(value: number): number {

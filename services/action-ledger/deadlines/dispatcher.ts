@@ -9,7 +9,9 @@ import type { Writer } from '../writing/writer.js'
 import { Alarm, RETRY_MS, SLACK_MS } from './alarm.js'
 
 const MAX_IN_FLIGHT_PER_LANE = 100
-const JOB_TIMEOUT_MS = 40_000
+const DELIVERY_TIMEOUT_MS = 40_000
+/** An executor answers when the tool starts. This is how long the jobs queued in one that has died go unnoticed. */
+const HOST_TIMEOUT_MS = 5000
 const NEVER_BY_ITSELF_MS = 3_600_000
 
 interface Lane {
@@ -62,11 +64,9 @@ export class Dispatcher {
   }
 
   private async run(job: JobCall): Promise<void> {
-    const call = this.context.runtime.caller.call(
-      job.index === undefined ? HOST_OPERATION : DELIVER_OPERATION,
-      JSON.stringify(job),
-      JOB_TIMEOUT_MS,
-    )
+    const [operation, timeoutMs] =
+      job.index === undefined ? [HOST_OPERATION, HOST_TIMEOUT_MS] : [DELIVER_OPERATION, DELIVERY_TIMEOUT_MS]
+    const call = this.context.runtime.caller.call(operation, JSON.stringify(job), timeoutMs)
     // Not done means that another replica has it, or that its service is in trouble.
     if (!(await call.catch(() => false))) await sleep(RETRY_MS, undefined, { ref: false })
   }

@@ -24,7 +24,7 @@ export class HostedController implements OnApplicationBootstrap {
   /** The ledger says that a hosted tool may run. */
   @EventPattern(HOST_OPERATION)
   run(calls: Call<JobCall>[]): void {
-    answerEach(calls, ({ data, deadline }) => this.host.run(data, deadline))
+    answerEach(calls, ({ data }) => this.host.run(data))
   }
 
   @EventPattern('result')

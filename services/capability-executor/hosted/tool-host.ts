@@ -4,12 +4,13 @@ import { Injectable, type OnModuleDestroy } from '@nestjs/common'
 import pLimit, { type LimitFunction } from 'p-limit'
 import { Config, hostedLimits } from '#config'
 import { clip, DEFAULT_TIMEOUT_MS, HoldpointError, isTransient, limits, type Execution } from '#protocol'
-import { LedgerClient, Presenter, type JobCall } from '#service'
+import { failureOf, jsonWithoutSecrets, withoutSecrets } from '#rules'
+import { LedgerClient, Presenter, Runtime, type JobCall } from '#service'
 import { attemptOf, Launcher } from '../launcher.js'
 import { Results } from './results.js'
 import { runTool, type TryResult } from './tries.js'
 
-const MASK = '***'
+const DRAIN_MS = 5000
 const RETRY_MS = 500
 const REPORT_FOR_MS = 3_600_000
 
@@ -19,9 +20,13 @@ const soon = (): number => performance.now() + DEFAULT_TIMEOUT_MS
 @Injectable()
 export class ToolHost implements OnModuleDestroy {
   private readonly queues = new Map<string, LimitFunction>()
+  /** For each action that waits for room, how to answer the newest call about it. */
+  private readonly waiting = new Map<string, (isTaken: boolean) => void>()
+  private readonly running = new Set<Promise<void>>()
   private isStopping = false
 
   constructor(
+    private readonly runtime: Runtime,
     private readonly config: Config,
     private readonly launcher: Launcher,
     private readonly ledger: LedgerClient,
@@ -29,21 +34,44 @@ export class ToolHost implements OnModuleDestroy {
     private readonly results: Results,
   ) {}
 
-  onModuleDestroy(): void {
+  /** Tools that have started get a moment to finish, so that a deployment does not leave them all unknown. */
+  async onModuleDestroy(): Promise<void> {
     this.isStopping = true
+    await Promise.race([Promise.all(this.running), sleep(DRAIN_MS, undefined, { ref: false })])
   }
 
-  /** The capability is consumed only when there is room to run, so a crash leaves what was queued untouched. */
-  run(job: JobCall, deadline: number): Promise<boolean> {
-    let queue = this.queues.get(job.tool)
-    if (!queue) this.queues.set(job.tool, (queue = pLimit(hostedLimits(this.config.tool(job.tool)).concurrency)))
-    return queue(async () => {
-      // By now the ledger has sent the job again, and that call has its own place in the queue.
-      if (this.isStopping || performance.now() > deadline) return false
-      const execution = await this.launch(job)
-      if (execution) await this.report(job, execution, await runTool(this.config.tool(job.tool), execution))
-      return true
+  /**
+   * Answers once the job is no longer due. The capability is consumed only when there is room to run, so a crash leaves
+   * what was queued untouched. However often the ledger repeats a job, it has one place in the queue.
+   */
+  run(job: JobCall): Promise<boolean> {
+    return new Promise((answer) => {
+      const earlier = this.waiting.get(job.actionId)
+      this.waiting.set(job.actionId, answer)
+      if (earlier) return earlier(false)
+      let queue = this.queues.get(job.tool)
+      if (!queue) this.queues.set(job.tool, (queue = pLimit(hostedLimits(this.config.tool(job.tool)).concurrency)))
+      void queue(async () => {
+        const turn = this.takeTurn(job)
+        this.running.add(turn)
+        await turn
+        this.running.delete(turn)
+      })
     })
+  }
+
+  private async takeTurn(job: JobCall): Promise<void> {
+    const answer = this.waiting.get(job.actionId)!
+    this.waiting.delete(job.actionId)
+    if (this.isStopping) return answer(false)
+    try {
+      const execution = await this.launch(job)
+      answer(true)
+      if (execution) await this.report(job, execution, await runTool(this.config.tool(job.tool), execution))
+    } catch (error) {
+      answer(false)
+      this.runtime.onFailure(`Hosting ${job.actionId} failed: ${failureOf(error)}`, error)
+    }
   }
 
   private async launch({ actionId, agent, tool }: JobCall): Promise<Execution | undefined> {
@@ -52,6 +80,8 @@ export class ToolHost implements OnModuleDestroy {
     try {
       if (!this.config.tool(tool).execute)
         throw new HoldpointError('config_invalid', `${tool} is no longer a hosted tool`)
+      // Its tokens have stopped working, and the gate does not act for it either.
+      if (!this.config.agent(agent)) throw new HoldpointError('forbidden', `The agent ${agent} is no longer configured`)
       const launch = {
         callId: attemptId,
         viewer: { role: 'agent', name: agent },
@@ -73,15 +103,18 @@ export class ToolHost implements OnModuleDestroy {
   private async report(job: JobCall, execution: Execution, outcome: TryResult): Promise<void> {
     const { actionId, attemptId } = execution
     const viewer = { role: 'agent', name: job.agent } as const
-    const json = outcome.status === 'succeeded' ? jsonOf(outcome.result) : undefined
+    const json = outcome.status === 'succeeded' ? jsonOf(outcome.result, execution) : undefined
+    // That it succeeded matters more than what it gave.
     const result =
       json === undefined
         ? undefined
-        : await this.persist(() => this.results.keep(actionId, withoutToken(json, execution)))
+        : await this.persist(() => this.results.keep(actionId, json)).catch(
+            (error: unknown) => void this.runtime.onFailure(`The result of ${actionId} could not be kept`, error),
+          )
     const said =
       outcome.status === 'succeeded'
         ? undefined
-        : clip(withoutToken(outcome.cause, execution).toWellFormed(), limits.textLength)
+        : clip(withoutSecrets(outcome.cause, [execution.token]).toWellFormed(), limits.textLength)
     const report = {
       type: 'report',
       actionId,
@@ -111,14 +144,9 @@ export class ToolHost implements OnModuleDestroy {
   }
 }
 
-/** Services echo credentials in their answers and errors, and the agent is never to have this one. */
-function withoutToken(text: string, { token }: Execution): string {
-  return token ? text.replaceAll(token, MASK).replaceAll(JSON.stringify(token).slice(1, -1), MASK) : text
-}
-
-function jsonOf(result: unknown): string | undefined {
+function jsonOf(result: unknown, { token }: Execution): string | undefined {
   try {
-    return JSON.stringify(result ?? null)
+    return jsonWithoutSecrets(result ?? null, [token])
   } catch {
     return undefined
   }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { hostedLimits, type ToolSettings } from '#config'
-import { messageOf, type Execution } from '#protocol'
+import type { Execution } from '#protocol'
 import type { ToolError } from '#rules'
 
 export type TryResult =
@@ -8,6 +8,12 @@ export type TryResult =
   | { status: 'failed'; cause: string; isFinal: boolean }
   /** `late` settles if a tool that ran out of time does finish. */
   | { status: 'unknown'; cause: string; late?: Promise<TryResult> }
+
+/** A tool can throw anything at all. */
+function causeOf(error: unknown): string {
+  const message = typeof error === 'string' ? error : (error as Partial<Error> | undefined)?.message
+  return typeof message === 'string' && message !== '' ? message : 'The tool threw, and gave no message'
+}
 
 async function tryOnce(tool: ToolSettings, { attemptId, ...execution }: Execution): Promise<TryResult> {
   const { timeoutMs } = hostedLimits(tool)
@@ -20,8 +26,8 @@ async function tryOnce(tool: ToolSettings, { attemptId, ...execution }: Executio
         ? (error as ToolError).kind
         : undefined
       // Being cut off says nothing of what had already happened.
-      if (kind === 'unknown' || timeUp.signal.aborted) return { status: 'unknown', cause: messageOf(error) }
-      return { status: 'failed', cause: messageOf(error), isFinal: kind === 'refused' }
+      if (kind === 'unknown' || timeUp.signal.aborted) return { status: 'unknown', cause: causeOf(error) }
+      return { status: 'failed', cause: causeOf(error), isFinal: kind === 'refused' }
     },
   )
   let timer: NodeJS.Timeout
