@@ -1,3 +1,5 @@
+export { Excerpt } from './excerpt.js'
+export { chainOf, credentialOf, requesterOf } from './facts.js'
 export { changedPaths, fieldsOf, type Field } from './fields.js'
 export { maskedReview, type Review } from './mask.js'
 export { reveal } from './reveal.js'

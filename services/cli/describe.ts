@@ -1,4 +1,5 @@
 import { clip, type Action, type Receipt, type Standing } from '#protocol'
+import { chainOf, credentialOf } from '#review'
 import { relative, table, visible } from './output.js'
 
 export function describePending(actions: Action[]): string {
@@ -63,8 +64,8 @@ export function describeAction(action: Action & { receipts: Receipt[] }): string
         ? undefined
         : action.summary,
     ],
-    ['Agent', action.chain?.join(' > ') ?? action.agent],
-    ['Connection', action.connection && [action.connection, ...(action.scopes ?? [])].join(' ')],
+    ['Agent', chainOf(action)],
+    ['Credential', credentialOf(action)],
     ['Observed', action.observed && `policy would ${action.observed.effect}`],
     ['User', action.user],
     ['Tenant', action.tenant],

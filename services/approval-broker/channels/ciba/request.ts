@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import canonicalize from 'canonicalize'
+import { credentialOf, Excerpt, requesterOf } from '#review'
 import type { Turn } from '../channel.js'
-import { Excerpt, requesterOf } from '../email/excerpt.js'
 import type { CibaSettings } from './provider.js'
 
 type Subject = Pick<Turn<unknown>, 'action' | 'approvalId' | 'review' | 'reviewUrl'>
@@ -35,7 +35,11 @@ function detailsOf(type: string, subject: Subject, length = MAX_VALUE_LENGTH): u
   const { action, review, reviewUrl } = subject
   const excerpt = new Excerpt()
   const fields = excerpt.fields(review?.fields ?? [], { count: MAX_ARGUMENTS, length })
-  const requester = excerpt.line(requesterOf(action) + (action.resource ? `, on ${action.resource}` : ''), length)
+  const [resource, credential] = [
+    action.resource && `on ${action.resource}`,
+    action.connection && `with ${credentialOf(action)}`,
+  ]
+  const requester = excerpt.line([requesterOf(action), resource, credential].filter(Boolean).join(', '), length)
   const topic = excerpt.line(review?.summary ? `${action.tool}: ${review.summary}` : action.tool, Math.min(length, 200))
   const warning = !review ? 'Arguments not shown. ' : excerpt.isCut ? 'Cut short: read the whole first. ' : ''
   const rows = [

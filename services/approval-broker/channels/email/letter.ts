@@ -1,5 +1,5 @@
+import { credentialOf, Excerpt, requesterOf } from '#review'
 import type { Turn } from '../channel.js'
-import { Excerpt, requesterOf } from './excerpt.js'
 
 export interface Letter {
   subject: string
@@ -41,6 +41,7 @@ export function approvalLetter({ kind, action, review, reviewUrl }: Turn<unknown
     Tool: action.tool,
     'Requested by': requesterOf(action),
     Resource: action.resource,
+    Credential: credentialOf(action),
     'Why it asks': action.policy.reason,
     'Edited by': action.edits?.at(-1)?.by,
     Approvals: quorum > 1 ? `${votes.length} of ${quorum}` : undefined,

@@ -1,6 +1,6 @@
 import type { types } from '@slack/bolt'
 import type { Action } from '#protocol'
-import type { Field } from '#review'
+import { chainOf, credentialOf, type Field } from '#review'
 import type { Turn } from '../channel.js'
 import { escape, fit, plain, section, tidy } from './text.js'
 
@@ -99,8 +99,16 @@ function layOut(fields: Field[]): { lines: string[]; isCut: boolean } {
   return { lines, isCut: shown.length < fields.length || lines.some((line, index) => line !== whole[index]) }
 }
 
-function factsOf({ user, agent, tenant, resource, policy }: Action): types.PlainTextElement[] {
-  const facts = { 'Requested for': user, Agent: agent, Tenant: tenant, Resource: resource, Reason: policy.reason }
+function factsOf(action: Action): types.PlainTextElement[] {
+  const { user, tenant, resource, policy } = action
+  const facts = {
+    'Requested for': user,
+    Agent: chainOf(action),
+    Tenant: tenant,
+    Resource: resource,
+    Credential: credentialOf(action),
+    Reason: policy.reason,
+  }
   return Object.entries(facts).flatMap(([name, value]) =>
     value ? plain(`${name}: ${fit(tidy(value), LINE_LENGTH)}`) : [],
   )

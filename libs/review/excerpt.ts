@@ -1,5 +1,5 @@
-import type { Action } from '#protocol'
-import { reveal, type Field } from '#review'
+import type { Field } from './fields.js'
+import { reveal } from './reveal.js'
 
 /** Fits users' text into a message, and remembers whether anything was left out, so that the message can say so. */
 export class Excerpt {
@@ -22,8 +22,4 @@ export class Excerpt {
       value: this.line(value, length),
     }))
   }
-}
-
-export function requesterOf({ agent, user, tenant }: Action): string {
-  return `${agent}, for ${user}${tenant === undefined ? '' : ` (${tenant})`}`
 }
