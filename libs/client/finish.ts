@@ -25,7 +25,7 @@ export async function complain({ onError }: FinishOptions, error: unknown, actio
     process.emitWarning(`${actionId ?? 'Holdpoint'}: ${what}`, { code: 'HOLDPOINT_UNATTENDED_FAILURE' })
   }
   if (!onError) return warn(error)
-  await (async () => onError(error, actionId))().catch(warn)
+  await new Promise((resolve) => resolve(onError(error, actionId))).catch(warn)
 }
 
 /** Continues an action that nobody is waiting on. Gives false if it did not get to run and should be tried again. */

@@ -19,7 +19,9 @@ async function tryOnce(tool: ToolSettings, { attemptId, ...execution }: Executio
   const { timeoutMs } = hostedLimits(tool)
   const timeUp = new AbortController()
   // Each try gets its own copy, so that one which changes its input does not change the next one's.
-  const running = (async () => tool.execute!({ ...structuredClone(execution), signal: timeUp.signal }))().then(
+  const running = new Promise((resolve) =>
+    resolve(tool.execute!({ ...structuredClone(execution), signal: timeUp.signal })),
+  ).then(
     (result): TryResult => ({ status: 'succeeded', result }),
     (error: unknown): TryResult => {
       const kind = (error as Partial<ToolError> | undefined)?.isHoldpointToolError
