@@ -44,7 +44,8 @@ module.exports = {
       { path: '^libs/holdpoint/' },
       {
         path: '^(libs|services)/|node_modules/',
-        pathNot: '^libs/(holdpoint|client|nats|protocol|rules)/|node_modules/(nats|nkeys\\.js|@standard-schema)/',
+        pathNot:
+          '^libs/(holdpoint|client|nats|protocol|rules)/|node_modules/(nats|nkeys\\.js|standardwebhooks|@standard-schema)/',
         reachable: true,
       },
     ),

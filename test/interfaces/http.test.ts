@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto'
 import { STATUS_CODES } from 'node:http'
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals'
 import { eventually, refund, TestGate } from '../support/gate.js'
-import { CONFIG, nested, order } from './config.js'
+import { CALLBACK_SECRET, CONFIG, nested, order } from './config.js'
 import { Contract } from './openapi.js'
 
 let gate, contract, bot, dana, operator
@@ -226,6 +226,41 @@ describe('bad input', () => {
     expectProblem(await post('/v1/actions', refund(20), dana), 403, 'forbidden', 'agent')
     for (const token of [bot, gate.token('auditor', 'ann', 'acme')])
       expectProblem(await get('/v1/receipts/export', token), 403, 'forbidden')
+  })
+})
+
+describe('around an approval', () => {
+  test('a standing approval is given, listed, taken as work and revoked', async () => {
+    const { actionId } = (await plan(order({}, { tool: 'seat.add' }))).body
+    await post(
+      `/v1/actions/${actionId}/approval`,
+      { decision: 'approved', standing: { forMs: 60_000, maxUses: 2 } },
+      dana,
+    )
+    expect((await get('/v1/actions?standing=true', dana)).body.items).toMatchObject([{ actionId }])
+    expect((await post('/v1/work', { tools: ['seat.add'] })).body).toEqual({ actionIds: [actionId] })
+    expect((await post(`/v1/actions/${actionId}/revoke`, {}, dana)).body.standing.revokedBy).toBe('dana')
+  })
+
+  test("a hosted tool's result is waited for", async () => {
+    const { body } = await plan(order({}, { tool: 'orders.count' }))
+    expect(body).toMatchObject({ status: 'executing', hosted: true })
+    expect((await get(`/v1/actions/${body.actionId}/result?waitMs=30000`)).body).toMatchObject({
+      status: 'succeeded',
+      result: 3,
+    })
+  })
+
+  test('an agent gets its own callback secret', async () => {
+    expect((await get('/v1/callback-secret', gate.token('agent', 'woken'))).body).toEqual({ secret: CALLBACK_SECRET })
+    expectProblem(await get('/v1/callback-secret'), 404, 'not_found')
+  })
+
+  test("an operator puts and removes a user's grant", async () => {
+    const grant = { connection: 'crm', user: 'sam' }
+    expectProblem(await post('/v1/grants', { ...grant, refreshToken: 'refresh-1' }), 403, 'forbidden')
+    expect((await post('/v1/grants', { ...grant, refreshToken: 'refresh-1' }, operator)).status).toBe(200)
+    expect((await post('/v1/grants/remove', grant, operator)).status).toBe(200)
   })
 })
 

@@ -10,7 +10,7 @@ function closed(schema) {
 /** Holds real requests and answers to an OpenAPI document, and remembers the operations that it has seen succeed. */
 export class Contract {
   readonly succeeded = new Set()
-  private readonly ajv = new Ajv2020({ validateFormats: false })
+  private readonly ajv = new Ajv2020({ allowUnionTypes: true, validateFormats: false })
   private readonly validators = new Map()
 
   constructor(readonly document) {}

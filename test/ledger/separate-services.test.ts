@@ -31,9 +31,7 @@ async function roundTrip([agent, approver]) {
   const { capability } = await agent.resumeAction(actionId)
   await agent.executeCapability(capability, undefined, tool)
   expect(tool.mock.calls).toMatchObject([[{ input: refund(200).input }]])
-  expect((await typesOf(agent, actionId)).filter((type) => !type.startsWith('delivery.'))).toEqual(
-    EIGHT_RECEIPTS,
-  )
+  expect((await typesOf(agent, actionId)).filter((type) => !type.startsWith('delivery.'))).toEqual(EIGHT_RECEIPTS)
 }
 
 /** Keeps round trips going on both links through `upset`. Every one of them has to end as if nothing had happened. */
