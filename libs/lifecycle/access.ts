@@ -36,8 +36,9 @@ export function badgesOf(person: Person): string[] {
   return [...(person.isListed ? [ANY_APPROVER, person.name] : []), ...(person.groups ?? []), ...ownBadges(person)]
 }
 
-export function audienceOf({ approval, plan }: ActionState): string[] {
-  if (!approval) return []
+export function audienceOf({ approval, plan, status }: ActionState): string[] {
+  // Nobody was asked about an action that policy allowed, but somebody must notice if its outcome is unknown.
+  if (!approval) return status === 'unknown' ? [ANY_APPROVER] : []
   return approval.approvers?.map((name) => (name === 'requester' ? ownBadge(plan.user) : name)) ?? [ANY_APPROVER]
 }
 
@@ -55,7 +56,7 @@ function isAsked(person: Person, action: ActionState): boolean {
 }
 
 export function whyNoVote(person: Person, action: ActionState): string | undefined {
-  if (!isAsked(person, action)) return `${person.name} is not among this action's approvers`
+  if (!action.approval || !isAsked(person, action)) return `${person.name} is not among this action's approvers`
   const isRequester = ownBadges(person).includes(ownBadge(action.plan.user))
   if (isRequester && !action.approval?.approvers?.includes('requester')) {
     return `${person.name} requested this action, so someone else must decide it`

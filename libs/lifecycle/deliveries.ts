@@ -100,9 +100,11 @@ export function afterStep({ deliveries, approval }: ActionState, { type, at, dat
   const changed = deliveries.with(data.delivery, after)
 
   // A reminder counts from when the request really went out, so downtime never brings both at once.
+  // One that was given up gets its reminder too, since that may be the person's only chance to hear of it.
   const { approvalId, via, person, address, kind } = before
-  const isFirstSending = kind === 'request' && before.sentAt === undefined && after.sentAt !== undefined
-  if (!isFirstSending || approval!.remindAfterMs === undefined || approval!.approvalId !== approvalId) return changed
+  const isOver = after.sentAt !== undefined || (hasFailed && after.dueAt === undefined)
+  const isFirstOver = kind === 'request' && before.sentAt === undefined && isOver
+  if (!isFirstOver || approval!.remindAfterMs === undefined || approval!.approvalId !== approvalId) return changed
   const dueAt = later(at, approval!.remindAfterMs)
   return [
     ...changed,

@@ -13,6 +13,7 @@ export interface BusOptions {
 export interface Message {
   subject: string
   data: Uint8Array
+  reply?: string
   /** Answers the sender, or acknowledges a JetStream delivery. */
   respond(text: string): void
 }
@@ -74,7 +75,7 @@ export class Bus {
       callback: (error, message) => {
         if (error) return
         const respond = (text: string): void => void (message.reply && this.publish(message.reply, text))
-        receive({ subject: message.subject, data: message.data, respond })
+        receive({ subject: message.subject, data: message.data, reply: message.reply, respond })
       },
     })
     return () => subscription.unsubscribe()

@@ -17,7 +17,18 @@ export interface Call<Data = unknown, From extends Sender = Sender> {
 export interface Delivery {
   subject: string
   data: Uint8Array
-  ack(): void
+  /** Until this is called, its redeliveries are passed over. */
+  finish(isAcknowledged: boolean): void
+}
+
+/** Acknowledges each event that `handle` deals with. One that it throws on comes again. */
+export function settleEach(deliveries: Delivery[], handle: (delivery: Delivery) => Promise<void>): void {
+  for (const delivery of deliveries) {
+    handle(delivery).then(
+      () => delivery.finish(true),
+      () => delivery.finish(false),
+    )
+  }
 }
 
 /** Answers each call as soon as it is done, so that a slow one holds up no other. */

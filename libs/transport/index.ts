@@ -1,4 +1,4 @@
-export { answerEach, type Call, type Delivery } from './call.js'
+export { answerEach, settleEach, type Call, type Delivery } from './call.js'
 export { JetStreamServer } from './jetstream-server.js'
 export { unpack } from './unpack.js'
 export { framesOf, toWireError } from './wire-error.js'

@@ -19,6 +19,7 @@ const UPKEEP_MS = 5000
 export class JetStreamServer extends Server implements CustomTransportStrategy {
   private readonly attached = new Map<Route, () => void>()
   private readonly restoring = new Set<Route>()
+  private readonly eventsInHand = new Set<string>()
   private readonly desk: CallDesk
   private readonly upkeep: NodeJS.Timeout
 
@@ -105,12 +106,23 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
     this.restoring.delete(route)
   }
 
+  private deliveriesOf(message: Message): Delivery[] {
+    // The reply subject is $JS.ACK.<stream>.<consumer>.<delivery count>.<stream sequence>.…
+    const [, , stream, , , sequence] = message.reply!.split('.')
+    const key = `${stream} ${sequence}`
+    if (this.eventsInHand.has(key)) return []
+    this.eventsInHand.add(key)
+    const finish = (isAcknowledged: boolean): void => {
+      this.eventsInHand.delete(key)
+      if (isAcknowledged) message.respond('+ACK')
+    }
+    return [{ subject: message.subject, data: message.data, finish }]
+  }
+
   private dispatch(pattern: string, route: Route, message: Message): void {
-    const { subject, data } = message
+    const { subject } = message
     try {
-      const batch = route.consumer.ack
-        ? [{ subject, data, ack: () => message.respond('+ACK') } satisfies Delivery]
-        : this.desk.open(message, route.once)
+      const batch = route.consumer.ack ? this.deliveriesOf(message) : this.desk.open(message, route.once)
       if (batch.length > 0) void this.messageHandlers.get(pattern)!(batch)
     } catch (error) {
       // The client library closes the whole connection when a subscriber throws.

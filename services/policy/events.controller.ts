@@ -14,7 +14,7 @@ import {
 import { eventSchema, idOf, parseJson, validate } from '#schemas'
 import { Presenter, Runtime } from '#service'
 import { deadLetterStream, eventRoute } from '#topology'
-import { toWireError, type Delivery } from '#transport'
+import { settleEach, toWireError, type Delivery } from '#transport'
 import { Planner } from './planner.js'
 
 /** A dead letter keeps this much of its event: more than any valid one, and still under `max_payload` once sealed. */
@@ -37,8 +37,7 @@ export class EventsController implements OnApplicationBootstrap {
 
   @EventPattern('action.planned')
   planned(deliveries: Delivery[]): void {
-    // What fails here is not acknowledged, and so comes again.
-    for (const delivery of deliveries) this.handle(delivery).catch(() => undefined)
+    settleEach(deliveries, (delivery) => this.handle(delivery))
   }
 
   private async handle(delivery: Delivery): Promise<void> {
@@ -63,11 +62,10 @@ export class EventsController implements OnApplicationBootstrap {
     } catch (error) {
       answer.id ??= idInRefused(delivery.data)
       answer.error = toWireError(error, this.runtime.log)
-      if (isTransient(error)) return
+      if (isTransient(error)) throw error
       await this.deadLetter(sender.name, delivery, answer.error)
     }
     this.runtime.bus.publish(answerSubject(sender, EVENT_INBOX), JSON.stringify(answer))
-    delivery.ack()
   }
 
   private async deadLetter(agent: string, { data }: Delivery, { code, message }: WireError): Promise<void> {

@@ -139,6 +139,12 @@ describe('deliveries', () => {
     expect(waitsMs(story)).toEqual({})
   })
 
+  test('a request that was given up still gets its reminder', () => {
+    const story = given(ask({ notify: [notify[0]], remindAfterMs: 60_000 }))
+    step(story, 0, { outcome: 'failed', code: 'push_unconfirmed', isFinal: true })
+    expect(waitsMs(story)).toEqual({ 1: 60_000 })
+  })
+
   test('a reminder counts from when the request went out, and there is only one', () => {
     const story = given(ask({ notify: [notify[0]], remindAfterMs: 60_000 })).after(30)
     step(story, 0, { outcome: 'sent' })
@@ -202,6 +208,14 @@ describe('who sees an action', () => {
     [{ role: 'operator', name: 'ops', tenant: 'globex' }, false],
   ])('%j: %s', (viewer, sees) => {
     expect(maySee(viewer, action)).toBe(sees)
+  })
+
+  test('any approver sees an allowed action once its outcome is unknown, and still has no vote on it', () => {
+    const viewer = { role: 'approver', name: 'lee', person: people.lee }
+    const story = given(plan('allow'), use('a'))
+    expect(maySee(viewer, story.action)).toBe(false)
+    expect(story.after(10).when(vote('lee'))).toMatchObject({ types: ['execution.unknown'], code: 'forbidden' })
+    expect(maySee(viewer, story.action)).toBe(true)
   })
 
   test("another agent's action is refused exactly as one that does not exist", () => {
