@@ -45,7 +45,7 @@ module.exports = {
       {
         path: '^(libs|services)/|node_modules/',
         pathNot:
-          '^libs/(holdpoint|client|nats|protocol|rules)/|node_modules/(nats|nkeys\\.js|standardwebhooks|@standard-schema)/',
+          '^libs/(holdpoint|checkpoints|client|nats|protocol|rules)/|node_modules/(ignore|tar|nats|nkeys\\.js|standardwebhooks|@standard-schema)/',
         reachable: true,
       },
     ),

@@ -8,6 +8,8 @@ import {
   type Outcome,
   type RequestOf,
 } from '#protocol'
+import type { Untyped } from '#rules'
+import { discard, restoreCheckpoint, type RestoreOptions } from './checkpoints.js'
 import { hostedResult } from './hosted.js'
 import type { Session } from './session.js'
 
@@ -15,6 +17,8 @@ import type { Session } from './session.js'
 export interface Running<Input> extends Execution<Input> {
   /** Keeps a reference, such as a payment's id, on the outcome's receipt. */
   setReference(reference: string): void
+  /** What was saved with the request. `workspace` is the folder that it has been restored into. */
+  checkpoint?: { state?: Untyped; workspace?: string }
 }
 
 export type Executor<Input, Result> = (execution: Running<Input>) => Result | Promise<Result>
@@ -31,6 +35,7 @@ export async function execute<Input, Result>(
   session: Session,
   request: Omit<ExecuteRequest, 'attemptId'>,
   executor: Executor<Input, Result>,
+  options: RestoreOptions = {},
 ): Promise<Result> {
   assertExecutor(executor)
   const attemptId = crypto.randomUUID()
@@ -38,7 +43,10 @@ export async function execute<Input, Result>(
   try {
     execution = (await session.call('execute', { attemptId, ...request })) as Execution<Input>
   } catch (error) {
-    if (!(error instanceof HoldpointError) || error.code !== 'hosted') throw error
+    if (!(error instanceof HoldpointError)) throw error
+    if (error.code === 'checkpoint_required')
+      return executeRestored(session, error.actionId!, request, executor, options)
+    if (error.code !== 'hosted') throw error
     // Moving a tool into the gate then takes no change to its callers.
     return (await hostedResult(session, error.actionId!)) as Result
   }
@@ -51,6 +59,27 @@ export async function execute<Input, Result>(
     return result
   } finally {
     await report(session, { actionId: execution.actionId, attemptId, status, reference })
+  }
+}
+
+/** The checkpoint is restored before the capability is consumed, so a failure to restore it spends nothing. */
+async function executeRestored<Input, Result>(
+  session: Session,
+  actionId: string,
+  request: Omit<ExecuteRequest, 'attemptId'>,
+  executor: Executor<Input, Result>,
+  options: RestoreOptions,
+): Promise<Result> {
+  const restored = await restoreCheckpoint(session, actionId, options)
+  const { digest: checkpointDigest, state, workspace } = restored
+  let hasRun = false
+  try {
+    return await execute(session, { ...request, checkpointDigest }, (execution: Running<Input>) => {
+      hasRun = true
+      return executor(Object.assign(execution, { checkpoint: { state, workspace: workspace?.root } }))
+    })
+  } finally {
+    if (!hasRun || workspace?.isTemporary) await discard(restored)
   }
 }
 

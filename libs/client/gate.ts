@@ -14,6 +14,7 @@ import {
   type VoteRequest,
 } from '#protocol'
 import type { AsJson, Received, Supplied, Untyped } from '#rules'
+import { withUpload, type RestoreOptions } from './checkpoints.js'
 import { callThrough, delegateOf, type Delegate, type DelegatePolicy } from './delegation.js'
 import { assertExecutor, execute, type Executor } from './execute.js'
 import { guard, type Guarded, type GuardOptions } from './guard.js'
@@ -44,7 +45,9 @@ export class Gate<Schemas = unknown> {
       if (!request.waitMs) throw whyNotReady(prepared)
       await this.waitForDecision(actionId, { timeoutMs: request.waitMs })
     } else if (prepared.status !== 'ready' && !prepared.hosted) throw whyNotReady(prepared)
-    return execute(this.session, { actionId, input: request.input }, executor)
+    return execute(this.session, { actionId, input: request.input }, executor, {
+      onProgress: request.checkpoint?.onProgress,
+    })
   }
 
   /** `run`, for a tool that the gate hosts. It gives the tool's result. */
@@ -82,14 +85,21 @@ export class Gate<Schemas = unknown> {
   prepareAction<Tool extends ToolName<Schemas>>(
     request: ActionRequest<Tool, Supplied<Schemas, Tool, unknown>>,
   ): Promise<Prepared> {
-    return callThrough(this.session, this.delegates, 'prepare', request)
+    const send = (whole: ActionRequest): Promise<Prepared> =>
+      callThrough(this.session, this.delegates, 'prepare', whole)
+    return request?.checkpoint === undefined ? send(request) : withUpload(this.session, request).then(send)
   }
 
   /** What policy would decide. It records nothing and asks nobody. */
   check<Tool extends ToolName<Schemas>>(
     request: ActionRequest<Tool, Supplied<Schemas, Tool, unknown>>,
   ): Promise<AnswerOf<'check'>> {
-    return callThrough(this.session, this.delegates, 'check', request)
+    return callThrough(
+      this.session,
+      this.delegates,
+      'check',
+      request?.checkpoint ? { ...request, checkpoint: undefined } : request,
+    )
   }
 
   resolveActionApproval(actionId: string, vote: VoteRequest): Promise<Action> {
@@ -111,17 +121,18 @@ export class Gate<Schemas = unknown> {
     capability: string,
     input: Input,
     executor: Executor<[Input] extends [undefined] ? Untyped : AsJson<Input>, Result>,
+    options: RestoreOptions = {},
   ): Promise<Result> {
-    return execute(this.session, { capability: capability ?? '', input }, executor)
+    return execute(this.session, { capability: capability ?? '', input }, executor, options)
   }
 
   /** Resumes and executes in one trip, on the reviewed input. Supply `input` where no review copy is kept. */
   continueAction<Input = Untyped, Result = unknown>(
     actionId: string,
     executor: Executor<Input, Result>,
-    { input }: { input?: unknown } = {},
+    { input, ...options }: { input?: unknown } & RestoreOptions = {},
   ): Promise<Result> {
-    return execute(this.session, { actionId, input }, executor)
+    return execute(this.session, { actionId, input }, executor, options)
   }
 
   getAction(actionId: string): Promise<Action> {

@@ -16,6 +16,7 @@ const CALL_OPTIONS = [
   'idempotencyKey',
   'supersedeKey',
   'context',
+  'checkpoint',
   'waitMs',
 ] as const
 

@@ -36,7 +36,8 @@ export class Session {
     timeoutMs = this.timeoutMs,
   ): Promise<AnswerOf<Name>> {
     if (!this.isOpen) throw new HoldpointError('unavailable', 'The connection was closed')
-    assertSendable(request)
+    // A chunk is larger than any input may be.
+    if (operation !== 'putChunk') assertSendable(request)
     const callId = this.prefix + (this.count++).toString(36)
     const deadline = performance.now() + timeoutMs
     for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LAST_PAUSE_MS)) {

@@ -174,6 +174,10 @@ export const configSchema = z.strictObject({
   actionTtlMs: duration.default(24 * 3_600_000),
   capabilityTtlMs: duration.default(5 * 60_000),
   executionTtlMs: duration.default(15 * 60_000),
+  checkpointMaxBytes: z
+    .int()
+    .min(1)
+    .default(2 * 1024 ** 3),
   policyTimeoutMs: duration.max(60_000).default(3000),
 })
 

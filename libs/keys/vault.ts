@@ -31,12 +31,13 @@ export class Vault {
   seal(owner: string, text: string | undefined): string | undefined
   seal(owner: string, text: string | undefined): string | undefined {
     if (text === undefined) return undefined
+    return FORMAT + this.sealBytes(owner, text).toString('base64url')
+  }
+
+  sealBytes(owner: string, plain: Uint8Array | string): Buffer {
     const iv = freshIv()
     const cipher = createCipheriv('aes-256-gcm', this.keyFor(owner), iv)
-    return (
-      FORMAT +
-      Buffer.concat([iv, cipher.update(text, 'utf8'), cipher.final(), cipher.getAuthTag()]).toString('base64url')
-    )
+    return Buffer.concat([iv, cipher.update(plain), cipher.final(), cipher.getAuthTag()])
   }
 
   open(owner: string, sealed: string): string
@@ -44,13 +45,16 @@ export class Vault {
   open(owner: string, sealed: string | undefined): string | undefined {
     if (sealed === undefined) return undefined
     if (!sealed.startsWith(FORMAT)) throw new HoldpointError('format_unsupported', 'A newer release sealed this data')
-    const bytes = Buffer.from(sealed.slice(FORMAT.length), 'base64url')
+    return this.openBytes(owner, Buffer.from(sealed.slice(FORMAT.length), 'base64url')).toString()
+  }
+
+  openBytes(owner: string, bytes: Uint8Array): Buffer {
     try {
       const iv = bytes.subarray(0, IV_BYTES)
       const decipher = createDecipheriv('aes-256-gcm', this.keyFor(owner), iv, { authTagLength: TAG_BYTES })
       const plain = decipher.setAuthTag(bytes.subarray(-TAG_BYTES)).update(bytes.subarray(IV_BYTES, -TAG_BYTES))
       decipher.final()
-      return plain.toString()
+      return plain
     } catch (cause) {
       throw new HoldpointError('key_mismatch', `The data key does not open what is stored for ${owner}`, { cause })
     }

@@ -61,6 +61,7 @@ export interface CommandData {
     generation?: number
     grant: Grant
     presentedHash?: string
+    checkpointDigest?: string
     /** The executor is about to run the tool itself. */
     isHost?: true
     /** What today's rules say about this input. Without it, the command only finds out whether to ask them. */

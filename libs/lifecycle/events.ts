@@ -51,7 +51,14 @@ export interface EventData {
   'approval.resolved': Ballot & { approvalId: string }
   'capability.issued': { generation: number; callId: string; expiresAt: string }
   'capability.expired': { generation: number }
-  'capability.consumed': { generation: number; attempt: string; inputHash: string; deadline: string; tokenId?: string }
+  'capability.consumed': {
+    generation: number
+    attempt: string
+    inputHash: string
+    checkpointDigest?: string
+    deadline: string
+    tokenId?: string
+  }
   'credential.issued': { connection: string }
   'budget.reserved': { charges: Reservation[] }
   'budget.released': { charges: Reservation[] }
@@ -59,7 +66,7 @@ export interface EventData {
   /** One attempt was refused. The action and its capability stay good. */
   'execution.denied': {
     effect: 'deny'
-    code: 'input_changed' | 'policy_failed'
+    code: 'input_changed' | 'checkpoint_damaged' | 'policy_failed'
     attempt: string
     presentedHash?: string
   }

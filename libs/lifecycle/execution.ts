@@ -8,7 +8,7 @@ const NOT_READY: Refusal = { code: 'not_ready' }
 
 /** Consumes the capability. Of all the attempts that ever get here, one passes; only that one passes again. */
 export function use(world: World, action: ActionState, command: CommandOf<'use'>, now: string): Ruling {
-  const { attempt, presentedHash, clearance } = command
+  const { attempt, presentedHash, checkpointDigest, clearance } = command
   if (action.plan.hosted && !command.isHost && action.status !== 'pending_approval') {
     return {
       refusal: {
@@ -26,6 +26,11 @@ export function use(world: World, action: ActionState, command: CommandOf<'use'>
   const matches = presentedHash === undefined || presentedHash === inputHash || presentedHash === suppliedHash
   if (!matches || (clearance && clearance.inputHash !== inputHash)) {
     return denyAttempt(action, { effect: 'deny', code: 'input_changed', attempt, presentedHash })
+  }
+  if (checkpointDigest !== action.plan.checkpoint?.digest) {
+    if (checkpointDigest) return denyAttempt(action, { effect: 'deny', code: 'checkpoint_damaged', attempt })
+    const message = 'The action has a checkpoint. Restore it, and give its digest as checkpointDigest.'
+    return { refusal: { code: 'checkpoint_required', message, actionId: action.actionId } }
   }
   if (isRetry) return {}
   if (!clearance) return { needsClearance: true }
@@ -47,7 +52,14 @@ export function use(world: World, action: ActionState, command: CommandOf<'use'>
 
   const granted = grant(action, command.grant, now)
   const deadline = later(now, clearance.executionTtlMs)
-  const consumed = { generation: granted.generation!, attempt, inputHash, deadline, tokenId: command.viewer.tokenId }
+  const consumed = {
+    generation: granted.generation!,
+    attempt,
+    inputHash,
+    checkpointDigest,
+    deadline,
+    tokenId: command.viewer.tokenId,
+  }
   const events: Event[] = [...(granted.events ?? []), { type: 'capability.consumed', data: consumed }]
   if (!clearance.checksFollow) events.push({ type: 'execution.started', data: { deadline } })
   return { events }
@@ -64,6 +76,7 @@ function whyUnusable(action: ActionState, { generation, attempt }: CommandOf<'us
 
 const attemptDenials = {
   input_changed: 'The input differs from the one that was reviewed',
+  checkpoint_damaged: 'The checkpoint differs from the one that is on record',
   policy_failed: 'A rule failed while the action was checked again, so it did not run. It can be tried again.',
 }
 

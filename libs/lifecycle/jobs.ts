@@ -30,10 +30,11 @@ export function lanesOf(action: ActionState): string[] {
 
 /**
  * Whether it may run, and no process of its agent can be expected to be about to run it: it had to wait for people, or
- * was published and left. An action that was allowed at once is its caller's to run, or to drop.
+ * was published or saved, and left. An action that was allowed at once is its caller's to run, or to drop.
  */
 export function awaitsWorker({ status, plan, approval, grants }: ActionState): boolean {
   if (plan.hosted || !plan.copy) return false
-  if (plan.byEvent) return status === 'approved' || (status === 'capability_issued' && grants.length === 1)
+  if (plan.byEvent || plan.checkpoint)
+    return status === 'approved' || (status === 'capability_issued' && grants.length === 1)
   return status === 'approved' && approval !== undefined
 }

@@ -1,5 +1,6 @@
 import {
   isOpenStatus,
+  type Checkpoint,
   type Effect,
   type ActionStatus,
   type DeliveryKind,
@@ -16,6 +17,11 @@ export type Sealed = string
 
 /** Where a review copy is: the batch's sequence number, and the line in it. */
 export type CopyRef = [batch: number, line: number]
+
+/** `key` says where its archive is. */
+export interface StoredCheckpoint extends Checkpoint {
+  key: string
+}
 
 /** What is fixed when an action is planned. */
 export interface Plan {
@@ -44,6 +50,7 @@ export interface Plan {
   requestHash: string
   recorded?: Record<string, unknown>
   copy?: CopyRef
+  checkpoint?: StoredCheckpoint
   context?: Sealed
   /** Shared by identical requests, so that a denial of one holds for the next. */
   repeatKey?: string
@@ -157,6 +164,11 @@ export function isOpen({ status }: ActionState): boolean {
 /** The review copy may be read only while this holds, and is swept once it does not. */
 export function needsCopy(action: ActionState): boolean {
   return action.plan.copy !== undefined && (isOpen(action) || action.status === 'executing')
+}
+
+/** The same, for the checkpoint. */
+export function needsCheckpoint(action: ActionState): boolean {
+  return action.plan.checkpoint !== undefined && needsCopy(action)
 }
 
 export function isSamePerson(a: string, b: string): boolean {

@@ -45,7 +45,7 @@ const CREATE_OR_UPDATE = ''
 /** What the client library has, and leaves out of its public types. */
 type DirectManager = JetStreamManager & {
   consumers: { add(stream: string, config: Partial<ConsumerConfig>, action: ''): Promise<unknown> }
-  direct: { getMessage(stream: string, query: { seq: number }): Promise<StoredMsg> }
+  direct: { getMessage(stream: string, query: { seq: number } | { last_by_subj: string }): Promise<StoredMsg> }
 }
 
 export class JetStream {
@@ -109,6 +109,16 @@ export class JetStream {
     return seq
   }
 
+  /** Gives false, and stores nothing, if the subject already has a message. */
+  async appendOnce(subject: string, bytes: Uint8Array): Promise<boolean> {
+    const ack = await attempt(`append to ${subject}`, () =>
+      this.client
+        .publish(subject, bytes, { expect: { lastSubjectSequence: 0 } })
+        .catch(unless(apiErrors.wrongLastSequence)),
+    )
+    return ack !== undefined
+  }
+
   /** Answered by the stream's leader, so it is never stale. */
   async lastSequence(stream: string): Promise<number> {
     const { state } = await attempt(`describe ${stream}`, () => this.manager.streams.info(stream))
@@ -126,14 +136,36 @@ export class JetStream {
   /** The message with this sequence number or, given a subject, the first on it from there on. */
   async read(stream: string, seq: number, nextOn?: string): Promise<Stored | undefined> {
     const query = { seq, next_by_subj: nextOn } as { seq: number }
-    const message = await attempt(`read from ${stream}`, () =>
+    const message = await this.message(stream, query)
+    return message && { seq: message.seq, at: message.time, text: message.string() }
+  }
+
+  /** The newest message on a subject, which may have wildcards. */
+  async lastOn(stream: string, subject: string): Promise<{ at: Date; bytes: Uint8Array } | undefined> {
+    const message = await this.message(stream, { last_by_subj: subject })
+    return message && { at: message.time, bytes: message.data }
+  }
+
+  /** The subjects that match the filter and have a message. */
+  async subjectsOf(stream: string, filter: string): Promise<Set<string>> {
+    const { state } = await attempt(`describe ${stream}`, () =>
+      this.manager.streams.info(stream, { subjects_filter: filter }),
+    )
+    return new Set(Object.keys(state.subjects ?? {}))
+  }
+
+  async purgeSubjects(stream: string, filter: string): Promise<void> {
+    await attempt(`purge ${stream}`, () => this.manager.streams.purge(stream, { filter }))
+  }
+
+  private message(stream: string, query: { seq: number } | { last_by_subj: string }): Promise<StoredMsg | undefined> {
+    return attempt(`read from ${stream}`, () =>
       // A direct read is quicker, but a replica may not have the message yet; only the leader can say that it is gone.
       this.manager.direct
         .getMessage(stream, query)
         .catch(() => this.manager.streams.getMessage(stream, query))
         .catch(unless(apiErrors.messageNotFound)),
     )
-    return message && { seq: message.seq, at: message.time, text: message.string() }
   }
 
   async deleteMessage(stream: string, seq: number): Promise<void> {

@@ -1,3 +1,4 @@
+import type { Checkpoint, CheckpointRequest, Upload } from './checkpoints.js'
 import type { Json } from './json.js'
 
 export const openStatuses = ['pending_approval', 'approved', 'capability_issued'] as const
@@ -46,6 +47,10 @@ export interface ActionRequest<Tool extends string = string, Input = unknown> {
   supersedeKey?: string
   /** The caller's own data: stored encrypted, and handed back to it. */
   context?: unknown
+  /** Saved before anyone is asked, and restored for whichever process continues the action. */
+  checkpoint?: CheckpointRequest
+  /** What the SDK sends in place of `checkpoint`, once it has uploaded that. */
+  upload?: Upload
   /** How long `run` waits for a decision before it throws. */
   waitMs?: number
 }
@@ -160,6 +165,7 @@ export interface Action extends Ending {
   /** The hash of the input as supplied, when the tool's schema changed it. */
   suppliedHash?: string
   recorded?: Record<string, Json>
+  checkpoint?: Checkpoint
   createdAt: string
   updatedAt: string
   expiresAt: string

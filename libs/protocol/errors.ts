@@ -31,6 +31,13 @@ export type ErrorCode =
   | 'tool_failed'
   | 'outcome_conflict'
   | 'limit_reached'
+  // Checkpoints
+  | 'checkpoint_too_large'
+  | 'workspace_unsavable'
+  | 'upload_incomplete'
+  | 'checkpoint_required'
+  | 'checkpoint_damaged'
+  | 'restore_failed'
   // The gate
   | 'overloaded'
   | 'unavailable'

@@ -1,4 +1,5 @@
 export * from './actions.js'
+export * from './checkpoints.js'
 export * from './errors.js'
 export * from './ids.js'
 export * from './json.js'

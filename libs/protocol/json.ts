@@ -28,11 +28,11 @@ export function jsonFault(code: ErrorCode, path: Path, message: string): Holdpoi
  * Throws unless `JSON.stringify` keeps all of `value`. A Date counts as its ISO string, and a property that is
  * `undefined` as absent.
  */
-export function assertFaithful(value: unknown, name: string): void {
+export function assertFaithful(value: unknown, name: string, limitBytes: number = limits.inputBytes): void {
   const path: PropertyKey[] = [name]
   const ancestors: object[] = []
   // Shared references can make a small value enormous once written out; each value takes at least one byte.
-  let room: number = limits.inputBytes
+  let room = limitBytes
 
   function refuse(message: string): never {
     throw jsonFault('invalid_input', path, message)
@@ -64,7 +64,7 @@ export function assertFaithful(value: unknown, name: string): void {
 
   function visit(node: unknown): void {
     room -= typeof node === 'string' ? node.length + 1 : 1
-    if (room < 0) throw tooLarge(name, limits.inputBytes)
+    if (room < 0) throw tooLarge(name, limitBytes)
     if (node === null || typeof node === 'boolean') return
     if (typeof node === 'object') return visitObject(node)
     if (typeof node === 'string') return node.isWellFormed() ? undefined : refuse('has a lone surrogate')

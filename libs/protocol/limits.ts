@@ -5,6 +5,10 @@ export const limits = {
   contextBytes: 64 * 1024,
   /** One HTTP body or one call, as sent. */
   requestBytes: 1024 * 1024,
+  /** A checkpoint's state, as JSON. */
+  stateBytes: 16 * 1024 * 1024,
+  /** Each chunk of a checkpoint's archive but the last. */
+  chunkBytes: 512 * 1024,
   recordedBytes: 2048,
   /** `user`, `tenant`, `resource`, tool names and idempotency keys. */
   labelLength: 512,

@@ -37,6 +37,8 @@ export interface ExecuteRequest {
   actionId?: string
   /** Without it, the review copy is used. */
   input?: unknown
+  /** The digest of the action's checkpoint, as found by the process that has restored it. */
+  checkpointDigest?: string
   /** Minted in memory by the process that is about to call the tool. */
   attemptId: string
 }
@@ -78,6 +80,9 @@ export interface Operations {
   }
   result: { request: ById<{ waitMs?: number }>; answer: Action & { result?: Json } }
   work: { request: { tools: string[]; max?: number; waitMs?: number }; answer: { actionIds: string[] } }
+  startUpload: { request: object; answer: { uploadId: string; maxBytes: number; chunkBytes: number } }
+  putChunk: { request: { uploadId: string; index: number; data: string }; answer: { bytes: number } }
+  getChunk: { request: ById<{ index: number }>; answer: { data: string } }
   callbackSecret: { request: object; answer: { secret: string } }
   settle: { request: ById<{ status: Outcome; reason?: string }>; answer: Action }
   putGrant: { request: GrantOwner & { refreshToken: string }; answer: GrantOwner }
@@ -120,6 +125,9 @@ export const operations: Record<OperationName, Operation> = {
   outcome: { method: 'POST', path: '/v1/actions/:actionId/outcome', roles: agents },
   result: { method: 'GET', path: '/v1/actions/:actionId/result', roles: agents, waits: true },
   work: { method: 'POST', path: '/v1/work', roles: agents, waits: true },
+  startUpload: { method: 'POST', path: '/v1/uploads', roles: agents },
+  putChunk: { method: 'POST', path: '/v1/uploads/chunks', roles: agents },
+  getChunk: { method: 'GET', path: '/v1/actions/:actionId/checkpoint', roles: agents },
   callbackSecret: { method: 'GET', path: '/v1/callback-secret', roles: agents, wholeLog: true },
   settle: { method: 'POST', path: '/v1/actions/:actionId/settle', roles: ['operator'] },
   putGrant: { method: 'POST', path: '/v1/grants', roles: ['operator'] },

@@ -82,6 +82,9 @@ const action = z.object({
   inputHash: string,
   suppliedHash: optional,
   recorded: z.record(string, json).optional(),
+  checkpoint: z
+    .object({ digest: string, bytes: z.int(), storedBytes: z.int(), entries: z.int().optional() })
+    .optional(),
   createdAt: time,
   updatedAt: time,
   expiresAt: time,
@@ -166,6 +169,9 @@ export const answerSchemas: { [Name in OperationName]: z.ZodType<AnswerOf<Name>>
   outcome: z.object({ actionId: string, status: z.enum(['succeeded', 'failed']) }),
   result: action.extend({ result: json.optional() }),
   work: z.object({ actionIds: string.array() }),
+  startUpload: z.object({ uploadId: string, maxBytes: z.int(), chunkBytes: z.int() }),
+  putChunk: z.object({ bytes: z.int() }),
+  getChunk: z.object({ data: string }),
   callbackSecret: z.object({ secret: string }),
   settle: action,
   putGrant: grantOwner,

@@ -36,6 +36,9 @@ export const scopes = z
   .array()
   .max(50)
 
+const digest = z.string().regex(/^[0-9a-f]{64}$/, 'must be a SHA-256 in hex')
+const count = z.int().min(0)
+
 const actionRequest = z.strictObject({
   tool: label,
   input: present,
@@ -51,6 +54,9 @@ const actionRequest = z.strictObject({
   idempotencyKey: label.optional(),
   supersedeKey: label.optional(),
   context: z.unknown().optional(),
+  upload: z
+    .strictObject({ uploadId: uniqueId, digest, bytes: count, storedBytes: count.min(1), entries: count.optional() })
+    .optional(),
   waitMs: milliseconds.optional(),
 })
 
@@ -87,6 +93,7 @@ export const requestSchemas: { [Name in OperationName]: z.ZodObject & z.ZodType<
     capability: z.string().max(limits.labelLength).optional(),
     actionId: actionId.optional(),
     input: z.unknown().optional(),
+    checkpointDigest: digest.optional(),
     attemptId: uniqueId,
   }),
   outcome: z.strictObject({ actionId, attemptId: uniqueId, status: outcome, reference: text.optional() }),
@@ -99,6 +106,9 @@ export const requestSchemas: { [Name in OperationName]: z.ZodObject & z.ZodType<
     max: z.int().min(1).max(limits.pageSize).optional(),
     waitMs,
   }),
+  startUpload: z.strictObject({}),
+  putChunk: z.strictObject({ uploadId: uniqueId, index: count, data: z.string().min(1) }),
+  getChunk: z.strictObject({ actionId, index: count }),
   callbackSecret: z.strictObject({}),
   get: z.strictObject({ actionId, waitMs }),
   list: z.strictObject({

@@ -1,4 +1,5 @@
 export { Batcher } from './batcher.js'
+export { CheckpointStore } from './checkpoint-store.js'
 export { Claims } from './claims.js'
 export { Lease } from './lease.js'
 export type { JobCall, ReviseCall, WorkCall } from './service-calls.js'

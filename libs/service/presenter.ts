@@ -41,6 +41,7 @@ export class Presenter {
       hosted,
       connection,
       observation,
+      checkpoint,
     } = state.plan
     const { by, code, reason, repeats, supersededBy } = this.ending(state)
     return {
@@ -62,6 +63,12 @@ export class Presenter {
       inputHash,
       suppliedHash,
       recorded: recorded as Action['recorded'],
+      checkpoint: checkpoint && {
+        digest: checkpoint.digest,
+        bytes: checkpoint.bytes,
+        storedBytes: checkpoint.storedBytes,
+        entries: checkpoint.entries,
+      },
       createdAt,
       updatedAt,
       expiresAt,

@@ -13,6 +13,7 @@ import {
 import {
   ALL_LOGS,
   assignmentBucket,
+  checkpointSubject,
   claimBucket,
   deadLetterStream,
   grantBucket,
@@ -55,16 +56,24 @@ function permissionsOf(service: ServiceName): Permissions {
   const api = (...verbs: string[]): string[] => verbs.map((verb) => `$JS.API.${verb}`)
   const own: Record<ServiceName, string[]> = {
     gateway: [...publicCalls, `$KV.${signInBucket.name}.>`, `$KV.${signOutBucket.name}.>`],
-    policy: ['holdpoint.copies.*', ...deadLetterStream.subjects, `$KV.${assignmentBucket.name}.>`, '$JS.ACK.>'],
+    policy: [
+      'holdpoint.copies.*',
+      checkpointSubject('*', '*', 'owner'),
+      ...deadLetterStream.subjects,
+      `$KV.${assignmentBucket.name}.>`,
+      '$JS.ACK.>',
+    ],
     'approval-broker': ['holdpoint.votes.*', `$KV.${claimBucket.name}.>`, '$JS.ACK.>'],
     'capability-executor': [
       'holdpoint.results.*',
+      checkpointSubject('*', '*', '*'),
       `$KV.${grantBucket.name}.>`,
       `$KV.${assignmentBucket.name}.>`,
       `$KV.${claimBucket.name}.>`,
     ],
     'action-ledger': [
       ALL_LOGS,
+      checkpointSubject('*', '*', 'owner'),
       `$KV.${leaseBucket.name}.>`,
       ...api('STREAM.PURGE.*', 'STREAM.MSG.DELETE.*', 'CONSUMER.DELETE.>'),
     ],

@@ -108,6 +108,20 @@ export function copyStream(stream: string): Shelf {
   return { name: `HP_COPIES_${stream}`, subjects: [`holdpoint.copies.${stream}`], storage: 'file', retention: 'limits' }
 }
 
+/** A part is a chunk's number, or `owner`. */
+export function checkpointSubject(stream: string, key: string, part: number | string): string {
+  return `holdpoint.checkpoints.${stream}.${key}.${part}`
+}
+
+export function checkpointStream(stream: string): Shelf {
+  return {
+    name: `HP_CHECKPOINTS_${stream}`,
+    subjects: [checkpointSubject(stream, '*', '*')],
+    storage: 'file',
+    retention: 'limits',
+  }
+}
+
 export function resultStream(stream: string): Shelf {
   return {
     name: `HP_RESULTS_${stream}`,

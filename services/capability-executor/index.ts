@@ -1,4 +1,5 @@
 import {
+  CheckpointStore,
   Claims,
   LedgerClient,
   Presenter,
@@ -8,6 +9,7 @@ import {
   type Environment,
   type Service,
 } from '#service'
+import { CheckpointsController } from './checkpoints/checkpoints.controller.js'
 import { Connections } from './connections/connections.js'
 import { GrantStore } from './connections/grant-store.js'
 import { GrantTokens } from './connections/grant-tokens.js'
@@ -20,9 +22,10 @@ import { Launcher } from './launcher.js'
 
 export function startCapabilityExecutor(environment: Environment): Promise<Service> {
   return startService('capability-executor', environment, {
-    controllers: [ExecutionsController, HostedController, GrantsController],
+    controllers: [ExecutionsController, HostedController, GrantsController, CheckpointsController],
     providers: [
       Launcher,
+      CheckpointStore,
       Connections,
       GrantStore,
       GrantTokens,

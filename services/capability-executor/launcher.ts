@@ -60,6 +60,7 @@ export class Launcher {
       capability,
       grant,
       presentedHash: presented?.hash,
+      checkpointDigest: request.checkpointDigest,
       isHost,
     } as const
 

@@ -1,4 +1,5 @@
 import {
+  CheckpointStore,
   LedgerClient,
   Presenter,
   ReviewCopies,
@@ -17,6 +18,15 @@ import { TermsWriter } from './terms.js'
 export function startPolicy(environment: Environment): Promise<Service> {
   return startService('policy', environment, {
     controllers: [CallsController, EventsController, RevisionsController],
-    providers: [Assessor, Planner, TermsWriter, StreamAssignments, LedgerClient, Presenter, ReviewCopies],
+    providers: [
+      CheckpointStore,
+      Assessor,
+      Planner,
+      TermsWriter,
+      StreamAssignments,
+      LedgerClient,
+      Presenter,
+      ReviewCopies,
+    ],
   })
 }

@@ -2,9 +2,17 @@ import { hash } from 'node:crypto'
 import { Injectable } from '@nestjs/common'
 import { Config, hashInput, valueOf, type Judgement } from '#config'
 import type { Charge, Plan } from '#lifecycle'
-import { actionIdOf, limits, type ActionRequest, type Prepared, type Principal } from '#protocol'
+import { actionIdOf, HoldpointError, limits, type ActionRequest, type Prepared, type Principal } from '#protocol'
 import { ruleFailed } from '#rules'
-import { LedgerClient, Presenter, ReviewCopies, Runtime, StreamAssignments, type LedgerReply } from '#service'
+import {
+  CheckpointStore,
+  LedgerClient,
+  Presenter,
+  ReviewCopies,
+  Runtime,
+  StreamAssignments,
+  type LedgerReply,
+} from '#service'
 import { Assessor, type Assessment } from './assessor.js'
 import { askInstead, chargesOf, isLimited } from './charges.js'
 import { recordedFields, summaryOf } from './disclosure.js'
@@ -25,6 +33,7 @@ export class Planner {
     private readonly config: Config,
     private readonly assessor: Assessor,
     private readonly assignments: StreamAssignments,
+    private readonly checkpoints: CheckpointStore,
     private readonly copies: ReviewCopies,
     private readonly ledger: LedgerClient,
     private readonly presenter: Presenter,
@@ -58,6 +67,7 @@ export class Planner {
     }
     const plan = this.describe(actionId, sender, request, assessment, facts)
     plan.byEvent = byEvent
+    if (plan.checkpoint) await this.adoptCheckpoint(stream, actionId, plan, deadline)
 
     const submit = async ({ policy, asking }: Judgement, charges?: Charge[]): Promise<LedgerReply> => {
       const terms = asking && this.terms.termsFor(asking, facts)
@@ -67,7 +77,7 @@ export class Planner {
       // An allowed call needs a copy only if its caller may not be there with the input that is to run.
       const isOutOfHand = policy.effect === 'allow' && (byEvent || plan.hosted || input.suppliedHash !== undefined)
       const toolConfig = this.config.tool(tool)
-      if (toolConfig.reviewCopy !== false && (terms || isOutOfHand)) {
+      if (plan.checkpoint ? policy.effect !== 'deny' : toolConfig.reviewCopy !== false && (terms || isOutOfHand)) {
         plan.copy ??= await this.copies.keep(actionId, {
           json: input.json,
           summary: summaryOf(toolConfig, input, this.runtime.onFailure),
@@ -109,6 +119,17 @@ export class Planner {
     return this.presenter.prepared(await submit(askInstead(rule, reason, policyVersion)))
   }
 
+  private async adoptCheckpoint(stream: string, actionId: string, plan: Plan, deadline: number): Promise<void> {
+    if (plan.hosted)
+      throw new HoldpointError('invalid_request', `The gate runs ${plan.tool} itself, so it cannot have a checkpoint`)
+    await this.checkpoints.adopt(stream, actionId, plan.checkpoint!).catch(async (error: unknown) => {
+      // A repeat still finds its action, which may have ended and so have let its checkpoint go.
+      await this.ledger.state(actionId, deadline).catch((absence: HoldpointError) => {
+        throw absence.code === 'not_found' ? error : absence
+      })
+    })
+  }
+
   private describe(
     actionId: string,
     sender: Principal,
@@ -136,6 +157,8 @@ export class Planner {
       request.connection,
       delegates,
       hidden,
+      // Only that there is one: no two archives of a workspace need be the same.
+      ...(request.upload ? ['checkpoint'] : []),
     ]
     return {
       agent,
@@ -164,6 +187,7 @@ export class Planner {
       repeatKey: undefined,
       supersedeKey: supersedeKey && this.terms.keyFor(facts, 'supersede', supersedeKey),
       copy: undefined,
+      checkpoint: request.upload && this.checkpoints.describe(sender, request.upload),
     }
   }
 }

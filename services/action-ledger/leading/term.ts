@@ -2,11 +2,12 @@ import { once, setMaxListeners } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { LedgerKey } from '#keys'
 import type { ActionState } from '#lifecycle'
-import { HoldpointError, isOpenStatus } from '#protocol'
+import { DEFAULT_TIMEOUT_MS, HoldpointError, isOpenStatus } from '#protocol'
 import { StreamRows, type Database } from '#read-model'
 import type { Signer, TipChecker } from '#receipts'
 import type { LedgerCall, LogReader, Runtime } from '#service'
-import { copyStream, logStream } from '#topology'
+import { checkpointStream, copyStream, logStream } from '#topology'
+import { CheckpointSweeper } from '../deadlines/checkpoint-sweeper.js'
 import { CopySweeper } from '../deadlines/copy-sweeper.js'
 import { Dispatcher } from '../deadlines/dispatcher.js'
 import { Lapses } from '../deadlines/lapses.js'
@@ -65,6 +66,7 @@ export class Term {
       database.migrate(),
       runtime.jetStream.ensureStream(logStream(stream)),
       runtime.jetStream.ensureStream(copyStream(stream)),
+      runtime.jetStream.ensureStream(checkpointStream(stream)),
     ])
     const start = await findStart(context)
     this.projector = new Projector(context, start)
@@ -77,13 +79,19 @@ export class Term {
       lapses.note(action)
       this.dispatcher.note(action)
       sweeper.note(action, before)
+      checkpoints.note(action, before)
     }
     this.writer = new Writer(context, store, this.projector, onCommitted)
     this.dispatcher = new Dispatcher(context, this.projector, this.writer)
     this.workOffers = new WorkOffers(context, this.projector)
     const lapses = new Lapses(context, this.projector, this.writer)
     const sweeper = new CopySweeper(context, this.projector)
-    for (const task of [store.indexIds(), this.dispatcher.start(), lapses.run(), sweeper.run()]) task.catch(context.end)
+    const checkpoints = new CheckpointSweeper(context, async (actionId) => {
+      const deadline = performance.now() + DEFAULT_TIMEOUT_MS
+      return (await this.writer.submit({ type: 'tick', actionId }, deadline)).transition.action
+    })
+    for (const task of [store.indexIds(), this.dispatcher.start(), lapses.run(), sweeper.run(), checkpoints.run()])
+      task.catch(context.end)
   }
 
   /** Reads the action; with `waitMs`, not before it has been decided, or has ended, or the time is up. */

@@ -5,7 +5,7 @@ import { callSchema, parseJson, validate } from '#schemas'
 
 type Fields = Record<string, unknown>
 
-const NUMERIC_QUERY = new Set(['limit', 'waitMs'])
+const NUMERIC_QUERY = new Set(['index', 'limit', 'waitMs'])
 
 /** Turns an HTTP request into the call that an SDK would have sent over NATS. */
 export function readCall(operation: OperationName, request: FastifyRequest): WireCall {

@@ -6,6 +6,7 @@ const errorStatuses: Partial<Record<ErrorCode, number>> = {
   forbidden: 403,
   not_found: 404,
   input_too_large: 413,
+  checkpoint_too_large: 413,
   invalid_request: 422,
   invalid_input: 422,
   input_too_deep: 422,

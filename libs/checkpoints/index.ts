@@ -1,0 +1,7 @@
+export { pack } from './pack.js'
+export { restore, type Restored } from './restore.js'
+export { save } from './save.js'
+export { scan } from './scan.js'
+export type { Calls } from './transfer.js'
+export { unpack } from './unpack.js'
+export { Workspace } from './workspace.js'
