@@ -1,4 +1,3 @@
-import type { IncomingMessage, ServerResponse } from 'node:http'
 import { HoldpointError, isOpenStatus, readText, type Action, type WakeUp } from '#protocol'
 import { complain, finish, type FinishOptions } from './finish.js'
 import type { Session } from './session.js'
@@ -9,6 +8,17 @@ export interface HandlerOptions extends FinishOptions {
   secret?: string
   /** Hears, at least once, of each action that has ended, however it did. If it throws, the gate calls again. */
   onEnded?: (action: Action) => unknown
+}
+
+/** What is used of `node:http`'s request and response. They are spelt out so that the SDK's types need no others. */
+interface IncomingMessage extends AsyncIterable<Uint8Array> {
+  headers: Record<string, unknown>
+  readableEnded: boolean
+  body?: unknown
+}
+
+interface ServerResponse {
+  writeHead(status: number, headers: Record<string, string | number>): { end(body: string): unknown }
 }
 
 /** For `fetch`-style servers, and for Express and `node:http`. */
@@ -60,7 +70,7 @@ export function handler(session: Session, tools: PlainTools, options: HandlerOpt
     }
   }
 
-  return (async (request: Request | (IncomingMessage & { body?: unknown }), response?: Partial<ServerResponse>) => {
+  return (async (request: Request | IncomingMessage, response?: ServerResponse) => {
     if ('arrayBuffer' in request) {
       const [status, message] = await answer(textOf(request.body ?? []), (name) => request.headers.get(name))
       return new Response(message, { status })
@@ -69,7 +79,7 @@ export function handler(session: Session, tools: PlainTools, options: HandlerOpt
       request.readableEnded ? parsedText(request.body) : textOf(request),
       (name) => request.headers[name],
     )
-    response!.writeHead!(status, { 'content-type': 'text/plain', 'content-length': message.length }).end(message)
+    response!.writeHead(status, { 'content-type': 'text/plain', 'content-length': message.length }).end(message)
     return undefined
   }) as Handler
 }

@@ -6,6 +6,7 @@ export const CONFIG = configSource(`{
   connections: { crm: { type: 'refresh', issuer: 'http://127.0.0.1:1/', clientId: 'a', clientSecret: 'b' } },
   agents: { bot: {}, other: {}, woken: { callback: { url: 'http://127.0.0.1:1/', secret: '${CALLBACK_SECRET}' } }, narrow: { users: ['sam'], stream: 'side' } },
   approvers: { dana: { groups: ['finance'] }, omar: { groups: ['finance'] }, lee: { groups: ['legal'] } },
+  denialCooldownMs: 0,
   tools: {
     'refund.issue': {
       input: z.object({ orderId: z.string(), amount: z.number().positive() }),

@@ -12,6 +12,7 @@ import { exportOf, park } from './helpers.js'
 const config = configSource(
   `{
   agents: { bot: {} },
+  denialCooldownMs: 0,
   approvers: { dana: {} },
   tools: {
     pay: { input: z.object({ card: z.string(), order: z.string() }), record: ['order'], summary: ({ card }) => card },

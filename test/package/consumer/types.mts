@@ -34,8 +34,8 @@ export const config = defineConfig({
       deny('refund.*', { when: ({ input }) => input.amount > 5 }),
       // @ts-expect-error: `when` gives a boolean
       allow('refund.issue', { when: ({ input }) => input.amount }),
-      // @ts-expect-error: only `ask` has approvers
-      allow('refund.issue', { approvers: ['dana'] }),
+      // @ts-expect-error: only `allow` has limits
+      ask('refund.issue', { maxCalls: 1 }),
     ],
   },
 })
