@@ -18,24 +18,34 @@ const PAUSE_MS = 1000
 
 /** Asks the gate for approved actions whenever it has room, so it also catches up on what was decided while none ran. */
 export function serve(session: Session, tools: PlainTools, options: ServeOptions): Worker {
+  if (Object.keys(tools).length === 0) throw new HoldpointError('usage', 'serve needs at least one tool')
+  const executor = executorOf(tools)
+  return takeWork(session, Object.keys(tools), options, (actionId) => finish(session, actionId, executor, options))
+}
+
+/** `handle` must not reject. */
+export function takeWork(
+  session: Session,
+  tools: string[],
+  options: ServeOptions,
+  handle: (actionId: string) => Promise<unknown>,
+): Worker {
   const { concurrency = 16 } = options
   if (!Number.isInteger(concurrency) || concurrency < 1)
     throw new HoldpointError('usage', 'concurrency must be a whole number, 1 or more')
-  if (Object.keys(tools).length === 0) throw new HoldpointError('usage', 'serve needs at least one tool')
-  const executor = executorOf(tools)
   const inHand = new Set<Promise<unknown>>()
   let isServing = true
   let onRoom: (() => void) | undefined
 
   async function takeMore(): Promise<void> {
     const request = {
-      tools: Object.keys(tools),
+      tools,
       max: Math.min(concurrency - inHand.size, limits.pageSize),
       waitMs: WAIT_MS,
     }
     const { actionIds } = await session.call('work', request, WAIT_MS + session.timeoutMs)
     for (const actionId of isServing ? actionIds : []) {
-      const running = finish(session, actionId, executor, options).finally(() => (inHand.delete(running), onRoom?.()))
+      const running = handle(actionId).finally(() => (inHand.delete(running), onRoom?.()))
       inHand.add(running)
     }
   }

@@ -1,4 +1,4 @@
-import type { ActionRequest, PolicyDecision } from '#protocol'
+import { RUN_TOOL, type ActionRequest, type PolicyDecision } from '#protocol'
 import {
   failureOf,
   firstMatch,
@@ -44,7 +44,9 @@ export function contextOf({
 
 export async function evaluateRules(config: Config, subject: Subject, onFailure: OnFailure): Promise<Judgement> {
   const { policyVersion, settings } = config
-  const options = { fallback: settings.policy.fallback, timeoutMs: settings.policyTimeoutMs, onFailure }
+  // What a run may do is decided at its approval steps, so submitting one needs no rule.
+  const fallback = subject.tool === RUN_TOOL ? 'allow' : settings.policy.fallback
+  const options = { fallback, timeoutMs: settings.policyTimeoutMs, onFailure }
   const { verdict, rule } = await firstMatch(config.rulesFor(subject.tool), contextOf(subject), options)
   return {
     policy: Object.assign(verdict, { policyVersion }),

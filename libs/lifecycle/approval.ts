@@ -42,6 +42,8 @@ export function edit(action: ActionState, command: CommandOf<'edit'>): Ruling {
   const { ballot, revision } = command
   const obstacle = whyNotNow(action, command)
   if (obstacle) return obstacle
+  if (plan.run)
+    return { refusal: { code: 'forbidden', message: "A run's steps are pinned, so its input cannot be edited" } }
   if (edits.length >= MAX_EDITS)
     return { refusal: { code: 'limit_reached', message: `An action can be edited ${MAX_EDITS} times` } }
   if (!revision) return { needsClearance: true }

@@ -1,4 +1,4 @@
-import type { Outcome, PolicyDecision, StandingRequest, WireError } from '#protocol'
+import type { Outcome, PolicyDecision, Progress, StandingRequest, WireError } from '#protocol'
 import type { Person, Viewer } from './access.js'
 import type { Charge } from './budgets.js'
 import type { Draft } from './draft.js'
@@ -47,6 +47,8 @@ export interface CommandData {
     amounts?: Record<string, number | undefined>
     /** If one does not fit its budget, nothing is recorded, and the command needs clearance. */
     charges?: Charge[]
+    /** For a run's approval step, the attempt that is executing the segment before it. */
+    attempt?: string
   }
   vote: Voting & { standing?: StandingRequest }
   /** Without a revision, the command only finds out whether this person may edit. */
@@ -64,6 +66,7 @@ export interface CommandData {
     checkpointDigest?: string
     /** The executor is about to run the tool itself. */
     isHost?: true
+    asRunner?: true
     /** What today's rules say about this input. Without it, the command only finds out whether to ask them. */
     clearance?: { inputHash: string; policy: PolicyDecision; executionTtlMs: number; checksFollow: boolean }
   }
@@ -88,6 +91,9 @@ export interface CommandData {
   /** Ends a hosted action that the executor cannot start. */
   abort: { code: string; cause: Sealed }
   settle: { viewer: Viewer; status: Outcome; reason?: Sealed }
+  progress: Omit<Progress, 'output'> & { viewer: Viewer; attempt: string; ttlMs: number }
+  /** Cancels a run's action, even one that is executing. */
+  stop: { viewer: Viewer; reason?: Sealed }
   read: { viewer: Viewer }
   /** One step of a delivery. `steps` is how many the broker saw on record before it. */
   delivery: { index: number; steps: number; report: DeliveryReport }

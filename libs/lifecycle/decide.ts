@@ -9,6 +9,7 @@ import { Draft, type World } from './draft.js'
 import { start, use } from './execution.js'
 import { abort, report, settle } from './outcomes.js'
 import { answerPlan, isOverBudget, plan } from './planning.js'
+import { handOver, progress, stop } from './runs.js'
 import { revoke } from './standing.js'
 import { isOpen, type ActionState } from './state.js'
 
@@ -22,6 +23,8 @@ export function decide(world: World, command: Command, now: string): Transition 
   let action = draft.action(actionId)
   if (!action && command.type === 'plan') {
     if (isOverBudget(draft, command, now)) return { draft, needsClearance: true }
+    const refusal = handOver(draft, command, now)
+    if (refusal) return { draft, refusal }
     action = plan(draft, command, now)
   }
   // Someone else's action looks exactly like one that does not exist.
@@ -53,7 +56,7 @@ function rule(world: World, action: ActionState, command: Command, now: string):
     case 'cancel':
       return cancel(action, command)
     case 'resume':
-      return action.plan.hosted ? {} : resume(action, command.grant, now)
+      return action.plan.hosted || action.plan.run ? {} : resume(action, command.grant, now)
     case 'use':
       return use(world, action, command, now)
     case 'start':
@@ -66,6 +69,10 @@ function rule(world: World, action: ActionState, command: Command, now: string):
       return settle(action, command)
     case 'delivery':
       return recordDelivery(action, command, now)
+    case 'progress':
+      return progress(action, command, now)
+    case 'stop':
+      return stop(action, command)
     case 'read':
     case 'tick':
       return {}

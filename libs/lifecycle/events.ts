@@ -1,5 +1,6 @@
 import type { Decision, Outcome, PolicyDecision, Standing } from '#protocol'
 import type { Reservation } from './budgets.js'
+import type { RunEventData } from './runs.js'
 import type { CopyRef, Delivery, Plan, Sealed, Terms } from './state.js'
 
 export interface Ballot {
@@ -31,7 +32,7 @@ export interface Statement {
 }
 
 /** The `data` of each type of receipt. This is a stored format: add to it, never change it. */
-export interface EventData {
+export interface EventData extends RunEventData {
   'action.planned': Plan & { expiresAt: string }
   'policy.decision': PolicyDecision
   'approval.requested': Terms & { approvalId: string }

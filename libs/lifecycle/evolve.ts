@@ -1,5 +1,6 @@
 import { afterStep, openDeliveries, wakeUpFor } from './deliveries.js'
 import type { EventData, Recorded } from './events.js'
+import { afterRunEvent } from './runs.js'
 import { later, type ActionState, type ApprovalState } from './state.js'
 
 /** Applies one receipt. It never consults policy or a clock, so a replay always gives the same state. */
@@ -33,6 +34,7 @@ function copyOf(action: ActionState): ActionState {
     capabilityExpiresAt: action.capabilityExpiresAt,
     refusedAttempt: action.refusedAttempt,
     execution: action.execution,
+    segment: action.segment,
     ending: action.ending,
     reference: action.reference,
     result: action.result,
@@ -126,6 +128,12 @@ function changesFrom(action: ActionState, event: Exclude<Recorded, { type: 'acti
       return { refusedAttempt: event.data.attempt }
     case 'execution.started':
       return { execution: { ...action.execution!, started: true, deadline: event.data.deadline } }
+    case 'step.started':
+    case 'step.ended':
+    case 'run.renewed':
+    case 'run.paused':
+    case 'run.stopped':
+      return afterRunEvent(action, event)
     case 'execution.aborted': {
       const { code, cause } = event.data
       return { status: 'failed', ending: { code, reason: abortReasons[code], sealedReason: cause } }

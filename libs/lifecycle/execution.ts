@@ -18,6 +18,9 @@ export function use(world: World, action: ActionState, command: CommandOf<'use'>
       },
     }
   }
+  if (Boolean(action.plan.run) !== Boolean(command.asRunner)) {
+    return { refusal: { code: 'forbidden', message: 'A runner executes the actions of runs, and nothing else does' } }
+  }
   const isRetry = action.status === 'executing' && action.execution!.attempt === attempt
   const obstacle = isRetry ? undefined : whyUnusable(action, command)
   if (obstacle) return obstacle

@@ -33,6 +33,7 @@ export function lanesOf(action: ActionState): string[] {
  * was published or saved, and left. An action that was allowed at once is its caller's to run, or to drop.
  */
 export function awaitsWorker({ status, plan, approval, grants }: ActionState): boolean {
+  if (plan.run) return status === 'approved'
   if (plan.hosted || !plan.copy) return false
   if (plan.byEvent || plan.checkpoint)
     return status === 'approved' || (status === 'capability_issued' && grants.length === 1)

@@ -69,7 +69,7 @@ export function answerPlan(action: ActionState, command: CommandOf<'plan'>, now:
     const message = 'This idempotency key or call id was already used for a different request'
     return { refusal: { code: 'idempotency_conflict', message } }
   }
-  if (action.plan.hosted) return {}
+  if (action.plan.hosted || action.plan.run) return {}
   // A delayed copy of the call that planned it must not be handed a capability that a later call asked for.
   const { callId } = command.grant
   if (action.grants.includes(callId) && !command.plan.byEvent) return resume(action, command.grant, now)

@@ -11,6 +11,7 @@ import {
   type Vote,
 } from '#protocol'
 import type { Reservation } from './budgets.js'
+import type { RunLink, SegmentState } from './runs.js'
 
 /** Text that only the gate's data key opens. The lifecycle passes it along and never reads it. */
 export type Sealed = string
@@ -34,6 +35,7 @@ export interface Plan {
   askedBy?: string
   /** The executor runs the tool. */
   hosted?: true
+  run?: RunLink
   /** The agent's callback is to hear what becomes of it. */
   wakes?: true
   connection?: string
@@ -149,6 +151,7 @@ export interface ActionState {
   /** The last attempt that was refused with a receipt, so that its retries add no more. */
   refusedAttempt?: string
   execution?: ExecutionState
+  segment?: SegmentState
   ending?: Ending & { sealedReason?: Sealed }
   reference?: Sealed
   /** Where a hosted tool's result is. */

@@ -1,5 +1,6 @@
 import type { Checkpoint, CheckpointRequest, Upload } from './checkpoints.js'
 import type { Json } from './json.js'
+import type { Handover } from './runs.js'
 
 export const openStatuses = ['pending_approval', 'approved', 'capability_issued'] as const
 export const closedStatuses = ['denied', 'expired', 'cancelled', 'executing', 'succeeded', 'failed', 'unknown'] as const
@@ -39,6 +40,8 @@ export interface ActionRequest<Tool extends string = string, Input = unknown> {
   scopes?: string[]
   /** Set by `delegate`. */
   delegation?: Delegation
+  /** Set by a runner. */
+  run?: Handover
   /** Shortens the action's life; it cannot exceed `actionTtlMs`. */
   expiresInMs?: number
   /** The same key and request give the same action. */
@@ -153,6 +156,8 @@ export interface Action extends Ending {
   tool: string
   /** The gate runs the tool itself. */
   hosted?: true
+  /** The run that it is part of. */
+  runId?: string
   connection?: string
   scopes?: string[]
   /** In observe mode, what policy would have done. */

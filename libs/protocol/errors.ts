@@ -45,6 +45,7 @@ export type ErrorCode =
   // Setting up and operating
   | 'usage'
   | 'config_invalid'
+  | 'pipeline_invalid'
   | 'port_in_use'
   | 'data_locked'
   | 'format_unsupported'

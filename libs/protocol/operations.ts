@@ -17,6 +17,7 @@ import type {
 import type { WireError } from './errors.js'
 import type { Json } from './json.js'
 import { roles, type Role } from './principal.js'
+import type { RunOperations } from './runs.js'
 
 export interface VoteRequest {
   decision: Decision
@@ -41,6 +42,8 @@ export interface ExecuteRequest {
   checkpointDigest?: string
   /** Minted in memory by the process that is about to call the tool. */
   attemptId: string
+  /** Set exactly for an action that is part of a run. */
+  asRunner?: true
 }
 
 /** What rules see of a request. `check` gives it back to a sub-agent, for its own rules. */
@@ -63,7 +66,7 @@ type ById<Rest = unknown> = { actionId: string } & Rest
 type Paged = { cursor?: string }
 
 /** Everything that can be asked of the gate, the same over NATS and HTTP. */
-export interface Operations {
+export interface Operations extends RunOperations {
   prepare: { request: ActionRequest; answer: Prepared }
   check: {
     request: ActionRequest
@@ -128,6 +131,11 @@ export const operations: Record<OperationName, Operation> = {
   startUpload: { method: 'POST', path: '/v1/uploads', roles: agents },
   putChunk: { method: 'POST', path: '/v1/uploads/chunks', roles: agents },
   getChunk: { method: 'GET', path: '/v1/actions/:actionId/checkpoint', roles: agents },
+  progress: { method: 'POST', path: '/v1/actions/:actionId/progress', roles: agents },
+  listRuns: { method: 'GET', path: '/v1/runs', roles: ['agent', 'auditor', 'operator', 'relay'] },
+  getRun: { method: 'GET', path: '/v1/runs/:runId', roles },
+  runOutput: { method: 'GET', path: '/v1/runs/:runId/output', roles: ['agent', 'approver', 'operator', 'relay'] },
+  cancelRun: { method: 'POST', path: '/v1/runs/:runId/cancel', roles: ['agent', 'operator'] },
   callbackSecret: { method: 'GET', path: '/v1/callback-secret', roles: agents, wholeLog: true },
   settle: { method: 'POST', path: '/v1/actions/:actionId/settle', roles: ['operator'] },
   putGrant: { method: 'POST', path: '/v1/grants', roles: ['operator'] },

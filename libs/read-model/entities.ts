@@ -25,6 +25,7 @@ export class ActionRow {
   @Column('timestamptz', { name: 'stands_until', nullable: true }) standsUntil!: Date | null
   /** Since when it has awaited a worker, if it does. */
   @Column('timestamptz', { name: 'ready_at', nullable: true }) readyAt!: Date | null
+  @Column('text', { name: 'run_id', nullable: true }) runId!: string | null
   /** The batch that holds the review copy, for as long as the action needs it. */
   @Column('bigint', { name: 'copy_batch', nullable: true }) copyBatch!: string | null
   @Column('text') state!: string

@@ -1,3 +1,4 @@
+import { RUN_TOOL } from '#protocol'
 import type { Database } from './database.js'
 import { valuesOf, WRITE, type Row } from './write-statement.js'
 
@@ -98,7 +99,8 @@ export class StreamRows {
   ): Promise<{ hash?: string; rows: { id: string }[] }> {
     return this.withPosition(
       `SELECT id FROM holdpoint_actions
-       WHERE agent = $2 AND ready_at IS NOT NULL AND tool = ANY($3) AND ($4::text IS NULL OR tenant = $4) ORDER BY ready_at LIMIT $5`,
+       WHERE agent = $2 AND ready_at IS NOT NULL AND (CASE WHEN run_id IS NULL THEN tool ELSE '${RUN_TOOL}' END) = ANY($3)
+         AND ($4::text IS NULL OR tenant = $4) ORDER BY ready_at LIMIT $5`,
       [name, tools, tenant, limit],
     )
   }

@@ -48,6 +48,7 @@ const actionColumns: Column<ActionRow>[] = [
   { name: 'requester', value: ({ action }) => action.plan.user, fixed: true },
   { name: 'tenant', value: ({ action }) => action.plan.tenant, fixed: true },
   { name: 'resource', value: ({ action }) => action.plan.resource, fixed: true },
+  { name: 'run_id', value: ({ action }) => action.plan.run?.runId, fixed: true },
   { name: 'created_at', value: ({ action }) => action.createdAt, type: 'timestamptz', fixed: true },
   { name: 'status', value: ({ action }) => action.status },
   { name: 'reason', value: ({ action }) => action.policy.reason?.replace(/\p{Cc}/gu, ' ') },

@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { actionStatuses, closedStatuses, type AnswerOf, type Json, type OperationName } from '#protocol'
+import { runAnswerSchemas } from './runs.js'
 
 // These describe answers for the OpenAPI document. The compiler holds them to the SDK's types.
 
@@ -72,6 +73,7 @@ const action = z.object({
   ...target,
   ...credential,
   hosted,
+  runId: optional,
   observed: z
     .object({
       effect: policy.shape.effect,
@@ -184,6 +186,7 @@ export const answerSchemas: { [Name in OperationName]: z.ZodType<AnswerOf<Name>>
   anchor: z.object({ tips: z.object({ stream: string, seq: z.int(), hash: string, ...seal }).array() }),
   key: z.object({ publicKey: string }),
   deadLetters: z.object({ items: deadLetter.array(), nextCursor: string.nullable() }),
+  ...runAnswerSchemas(approval.shape.votes),
 }
 
 /** RFC 9457, with the error's code and details as extensions. */

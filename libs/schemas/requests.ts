@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { actionStatuses, limits, type OperationName, type RequestOf } from '#protocol'
+import { runRequestSchemas } from './runs.js'
 
 /** A name that is stored in the clear, in the log and in PostgreSQL. */
 export const label = z
@@ -53,6 +54,7 @@ const actionRequest = z.strictObject({
   expiresInMs: milliseconds.min(1).optional(),
   idempotencyKey: label.optional(),
   supersedeKey: label.optional(),
+  run: z.strictObject({ runId: label, after: actionId, attemptId: uniqueId, step: z.int().min(0) }).optional(),
   context: z.unknown().optional(),
   upload: z
     .strictObject({ uploadId: uniqueId, digest, bytes: count, storedBytes: count.min(1), entries: count.optional() })
@@ -95,6 +97,7 @@ export const requestSchemas: { [Name in OperationName]: z.ZodObject & z.ZodType<
     input: z.unknown().optional(),
     checkpointDigest: digest.optional(),
     attemptId: uniqueId,
+    asRunner: z.literal(true).optional(),
   }),
   outcome: z.strictObject({ actionId, attemptId: uniqueId, status: outcome, reference: text.optional() }),
   settle: z.strictObject({ actionId, status: outcome, reason: text.optional() }),
@@ -129,6 +132,7 @@ export const requestSchemas: { [Name in OperationName]: z.ZodObject & z.ZodType<
   anchor: z.strictObject({}),
   key: z.strictObject({}),
   deadLetters: z.strictObject({ cursor }),
+  ...runRequestSchemas(label, text, uniqueId),
 }
 
 export const callSchema = z.strictObject({

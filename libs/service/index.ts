@@ -1,3 +1,4 @@
+export { attemptOf } from './attempts.js'
 export { Batcher } from './batcher.js'
 export { CheckpointStore } from './checkpoint-store.js'
 export { Claims } from './claims.js'
@@ -7,6 +8,7 @@ export { LedgerClient, type LedgerCall, type LedgerReply } from './ledger-client
 export { LogReader } from './log-reader.js'
 export { Presenter } from './presenter.js'
 export { ReviewCopies, type ReviewCopy } from './review-copies.js'
+export { RunOutput } from './run-output.js'
 export { Runtime, type Environment, type PublicCall } from './runtime.js'
 export { startService, type Service } from './start-service.js'
 export { SealedShelf } from './sealed-shelf.js'

@@ -51,6 +51,7 @@ export class Presenter {
       chain: delegates && [agent, ...delegates],
       tool,
       hosted,
+      runId: state.plan.run?.runId,
       connection,
       scopes: this.scopes(state),
       observed: observation && {

@@ -18,6 +18,7 @@ import {
   deadLetterStream,
   grantBucket,
   leaseBucket,
+  outputStream,
   signInBucket,
   signOutBucket,
 } from './streams.js'
@@ -66,6 +67,7 @@ function permissionsOf(service: ServiceName): Permissions {
     'approval-broker': ['holdpoint.votes.*', `$KV.${claimBucket.name}.>`, '$JS.ACK.>'],
     'capability-executor': [
       'holdpoint.results.*',
+      ...outputStream.subjects,
       checkpointSubject('*', '*', '*'),
       `$KV.${grantBucket.name}.>`,
       `$KV.${assignmentBucket.name}.>`,

@@ -132,6 +132,20 @@ export function resultStream(stream: string): Shelf {
   }
 }
 
+export const outputStream: StreamSpec = {
+  name: 'HP_OUTPUT',
+  subjects: [outputSubject('*')],
+  storage: 'file',
+  retention: 'limits',
+  maxAgeMs: 30 * 24 * 3_600_000,
+  maxBytes: 4096 * MB,
+  dropOldest: true,
+}
+
+export function outputSubject(runId: string): string {
+  return `holdpoint.output.${runId}`
+}
+
 export const deadLetterStream: Shelf = {
   name: 'HP_DEAD_LETTERS',
   subjects: ['holdpoint.dead-letters'],

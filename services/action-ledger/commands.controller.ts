@@ -11,9 +11,9 @@ type Request = LedgerCall | WorkCall | { type: 'sync' }
 
 /** A service that is taken over cannot do another's part. */
 const commandsOf: Record<string, Request['type'][] | undefined> = {
-  policy: ['plan'],
+  policy: ['plan', 'read'],
   'approval-broker': ['vote', 'edit', 'revoke', 'cancel', 'delivery', 'tick'],
-  'capability-executor': ['resume', 'use', 'start', 'report', 'abort', 'settle', 'read', 'work'],
+  'capability-executor': ['resume', 'use', 'start', 'report', 'abort', 'settle', 'read', 'work', 'progress', 'stop'],
   gateway: ['read', 'sync'],
 }
 

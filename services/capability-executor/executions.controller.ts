@@ -1,9 +1,9 @@
 import { Controller } from '@nestjs/common'
 import { EventPattern } from '@nestjs/microservices'
 import { Config } from '#config'
-import { LedgerClient, Presenter, StreamAssignments, type PublicCall } from '#service'
+import { attemptOf, LedgerClient, Presenter, StreamAssignments, type PublicCall } from '#service'
 import { answerEach } from '#transport'
-import { attemptOf, Launcher } from './launcher.js'
+import { Launcher } from './launcher.js'
 
 @Controller()
 export class ExecutionsController {

@@ -4,6 +4,7 @@ import {
   LedgerClient,
   Presenter,
   ReviewCopies,
+  RunOutput,
   startService,
   StreamAssignments,
   type Environment,
@@ -19,10 +20,11 @@ import { HostedController } from './hosted/hosted.controller.js'
 import { Results } from './hosted/results.js'
 import { ToolHost } from './hosted/tool-host.js'
 import { Launcher } from './launcher.js'
+import { RunsController } from './runs.controller.js'
 
 export function startCapabilityExecutor(environment: Environment): Promise<Service> {
   return startService('capability-executor', environment, {
-    controllers: [ExecutionsController, HostedController, GrantsController, CheckpointsController],
+    controllers: [ExecutionsController, HostedController, GrantsController, CheckpointsController, RunsController],
     providers: [
       Launcher,
       CheckpointStore,
@@ -35,6 +37,7 @@ export function startCapabilityExecutor(environment: Environment): Promise<Servi
       LedgerClient,
       Presenter,
       ReviewCopies,
+      RunOutput,
       StreamAssignments,
     ],
   })

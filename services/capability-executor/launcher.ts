@@ -1,4 +1,3 @@
-import { hash } from 'node:crypto'
 import { Injectable } from '@nestjs/common'
 import {
   askAuthorizer,
@@ -11,15 +10,17 @@ import {
   type Subject,
 } from '#config'
 import type { ActionState, CommandData, Viewer } from '#lifecycle'
-import { actionOfCapability, HoldpointError, whyNotReady, type ExecuteRequest, type Execution } from '#protocol'
+import {
+  actionOfCapability,
+  HoldpointError,
+  RUN_TOOL,
+  whyNotReady,
+  type ExecuteRequest,
+  type Execution,
+} from '#protocol'
 import { failureOf, withinTime } from '#rules'
-import { LedgerClient, Presenter, ReviewCopies, Runtime, type LedgerReply } from '#service'
+import { attemptOf, LedgerClient, Presenter, ReviewCopies, Runtime, type LedgerReply } from '#service'
 import { Connections } from './connections/connections.js'
-
-/** The log holds only this hash, since whoever has the attempt id can hear "go" again and report the outcome. */
-export function attemptOf(attemptId: string): string {
-  return hash('sha256', attemptId).slice(0, 24)
-}
 
 export interface Launch {
   callId: string
@@ -62,6 +63,7 @@ export class Launcher {
       presentedHash: presented?.hash,
       checkpointDigest: request.checkpointDigest,
       isHost,
+      asRunner: request.asRunner,
     } as const
 
     // The first trip is refused if the action cannot run at all, and otherwise brings back what the rules need.
@@ -70,7 +72,7 @@ export class Launcher {
     const input = await this.inputFor(action, presented)
     const subject = this.presenter.subject(action, valueOf(input))
     const { tool, user, tenant, resource, connection } = subject
-    const executionTtlMs = config.executionTtlMs(tool)
+    const executionTtlMs = config.executionTtlMs(action.plan.run ? RUN_TOOL : tool)
     const isAuthorized = settings.authorizer !== undefined
 
     let { started } = first

@@ -52,17 +52,22 @@ export class Context {
 
   /** Without `HOLDPOINT_TOKEN`, whoever can read the data folder acts in `role`, under their login name. */
   async withGate<Result>(work: (gate: Session) => Promise<Result>, role: Role = 'operator'): Promise<Result> {
+    const url = this.gateUrl()
+    const token = process.env.HOLDPOINT_TOKEN || this.tokens().issue({ role, name: `local:${loginName()}` })
+    const session = await openSession({ url, token })
+    return work(session).finally(() => session.close())
+  }
+
+  gateUrl(local: 'url' | 'natsUrl' = 'url'): string {
     const remote = process.env.HOLDPOINT_URL
     if (remote && !this.hasToken)
       throw new HoldpointError('unauthenticated', 'HOLDPOINT_URL is set, so HOLDPOINT_TOKEN must be too')
-    const url = remote || this.folder.running()?.url
+    const url = remote || this.folder.running()?.[local]
     if (!url) {
       const remedy = 'Start one with `holdpoint up`, pass --data, or set HOLDPOINT_URL and HOLDPOINT_TOKEN.'
       throw new HoldpointError('unavailable', `No gate is running on ${this.folder.path}. ${remedy}`)
     }
-    const token = process.env.HOLDPOINT_TOKEN || this.tokens().issue({ role, name: `local:${loginName()}` })
-    const session = await openSession({ url, token })
-    return work(session).finally(() => session.close())
+    return url
   }
 
   /** A local gate's key is read from its folder, so it need not be running. */

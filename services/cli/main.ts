@@ -9,6 +9,7 @@ import { addHostingCommands } from './commands/hosting.js'
 import { addInboxCommands } from './commands/inbox.js'
 import { addPolicyCommands } from './commands/policy.js'
 import { addReceiptCommands } from './commands/receipts.js'
+import { addRunCommands } from './commands/runs.js'
 import { addSetupCommands } from './commands/setup.js'
 import { addVoteCommands } from './commands/votes.js'
 import { printError } from './output.js'
@@ -29,6 +30,7 @@ addSetupCommands(program)
 addHostingCommands(program)
 addActionCommands(program)
 addVoteCommands(program)
+addRunCommands(program)
 addInboxCommands(program)
 addGrantCommands(program)
 addPolicyCommands(program)

@@ -4,6 +4,7 @@ import {
   LogReader,
   Presenter,
   ReviewCopies,
+  RunOutput,
   startService,
   type Environment,
   type Service,
@@ -15,6 +16,8 @@ import { inboxProviders } from './inbox/inbox.js'
 import { ActionReader } from './reading/action-reader.js'
 import { LogPages } from './reading/log-pages.js'
 import { ReadsController } from './reading/reads.controller.js'
+import { RunReader } from './runs/run-reader.js'
+import { RunsController } from './runs/runs.controller.js'
 
 export interface Gateway extends Service {
   /** Opens the HTTP port, and gives the one that it got. */
@@ -23,11 +26,11 @@ export interface Gateway extends Service {
 
 export async function startGateway(environment: Environment, database: Database): Promise<Gateway> {
   const service = await startService('gateway', environment, {
-    controllers: [ReadsController],
+    controllers: [ReadsController, RunsController],
     providers: [
-      ...[Doorman, HttpServer, Callers, ActionReader, LogPages],
+      ...[Doorman, HttpServer, Callers, ActionReader, LogPages, RunReader],
       ...inboxProviders,
-      ...[LedgerClient, LogReader, Presenter, ReviewCopies],
+      ...[LedgerClient, LogReader, Presenter, ReviewCopies, RunOutput],
       { provide: Database, useValue: database },
     ],
   })

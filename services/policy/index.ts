@@ -13,6 +13,7 @@ import { CallsController } from './calls.controller.js'
 import { EventsController } from './events.controller.js'
 import { Planner } from './planner.js'
 import { RevisionsController } from './revisions.controller.js'
+import { RunLinks } from './run-links.js'
 import { TermsWriter } from './terms.js'
 
 export function startPolicy(environment: Environment): Promise<Service> {
@@ -22,6 +23,7 @@ export function startPolicy(environment: Environment): Promise<Service> {
       CheckpointStore,
       Assessor,
       Planner,
+      RunLinks,
       TermsWriter,
       StreamAssignments,
       LedgerClient,

@@ -2,9 +2,18 @@ import { hash } from 'node:crypto'
 import { Injectable } from '@nestjs/common'
 import { Config, hashInput, valueOf, type Judgement } from '#config'
 import type { Charge, Plan } from '#lifecycle'
-import { actionIdOf, HoldpointError, limits, type ActionRequest, type Prepared, type Principal } from '#protocol'
+import {
+  actionIdOf,
+  HoldpointError,
+  limits,
+  RUN_TOOL,
+  type ActionRequest,
+  type Prepared,
+  type Principal,
+} from '#protocol'
 import { ruleFailed } from '#rules'
 import {
+  attemptOf,
   CheckpointStore,
   LedgerClient,
   Presenter,
@@ -16,6 +25,7 @@ import {
 import { Assessor, type Assessment } from './assessor.js'
 import { askInstead, chargesOf, isLimited } from './charges.js'
 import { recordedFields, summaryOf } from './disclosure.js'
+import { RunLinks } from './run-links.js'
 import { shapeOf } from './shape.js'
 import { amountsOf, TermsWriter, type Request } from './terms.js'
 
@@ -38,6 +48,7 @@ export class Planner {
     private readonly ledger: LedgerClient,
     private readonly presenter: Presenter,
     private readonly terms: TermsWriter,
+    private readonly runs: RunLinks,
   ) {}
 
   async plan(sender: Principal, request: ActionRequest, origin: Origin): Promise<Prepared> {
@@ -67,6 +78,11 @@ export class Planner {
     }
     const plan = this.describe(actionId, sender, request, assessment, facts)
     plan.byEvent = byEvent
+    if (request.run || tool === RUN_TOOL) {
+      plan.run = await this.runs.linkOf(actionId, request, assessment, deadline)
+      // Only a runner continues it.
+      plan.wakes = undefined
+    }
     if (plan.checkpoint) await this.adoptCheckpoint(stream, actionId, plan, deadline)
 
     const submit = async ({ policy, asking }: Judgement, charges?: Charge[]): Promise<LedgerReply> => {
@@ -75,7 +91,8 @@ export class Planner {
         plan.repeatKey = this.terms.keyFor(facts, 'repeat', tool, user, resource, input.suppliedHash ?? input.hash)
       }
       // An allowed call needs a copy only if its caller may not be there with the input that is to run.
-      const isOutOfHand = policy.effect === 'allow' && (byEvent || plan.hosted || input.suppliedHash !== undefined)
+      const isOutOfHand =
+        policy.effect === 'allow' && (byEvent || plan.hosted || plan.run || input.suppliedHash !== undefined)
       const toolConfig = this.config.tool(tool)
       if (plan.checkpoint ? policy.effect !== 'deny' : toolConfig.reviewCopy !== false && (terms || isOutOfHand)) {
         plan.copy ??= await this.copies.keep(actionId, {
@@ -98,6 +115,7 @@ export class Planner {
           cooldownMs: settings.denialCooldownMs,
           amounts,
           charges,
+          attempt: request.run && attemptOf(request.run.attemptId),
         },
         deadline,
       )
@@ -159,6 +177,7 @@ export class Planner {
       hidden,
       // Only that there is one: no two archives of a workspace need be the same.
       ...(request.upload ? ['checkpoint'] : []),
+      ...(request.run ? [request.run.after] : []),
     ]
     return {
       agent,

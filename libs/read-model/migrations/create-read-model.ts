@@ -23,6 +23,7 @@ export class CreateReadModel implements MigrationInterface {
         requester text NOT NULL,
         tenant text,
         resource text,
+        run_id text,
         reason text,
         approval_id text,
         audience text[],
@@ -61,6 +62,7 @@ export class CreateReadModel implements MigrationInterface {
       CREATE INDEX holdpoint_actions_standing ON holdpoint_actions (stands_until) WHERE stands_until IS NOT NULL;
       CREATE INDEX holdpoint_actions_ready ON holdpoint_actions (agent, ready_at) WHERE ready_at IS NOT NULL;
       CREATE INDEX holdpoint_actions_by_audience ON holdpoint_actions USING gin (audience) WHERE audience IS NOT NULL;
+      CREATE INDEX holdpoint_actions_runs ON holdpoint_actions (created_at, id) WHERE tool = 'holdpoint.run';
       CREATE INDEX holdpoint_actions_decided ON holdpoint_actions (decided_at) WHERE decided_at IS NOT NULL;
       CREATE INDEX holdpoint_actions_by_copy ON holdpoint_actions (stream, copy_batch) WHERE copy_batch IS NOT NULL;
 

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache'
-import { awaitsWorker, maySee, type ActionState } from '#lifecycle'
+import { awaitsWorker, maySee, workOf, type ActionState } from '#lifecycle'
 import type { WorkCall } from '#service'
 import type { TermContext } from '../leading/term.js'
 import type { Projector } from '../state/projector.js'
@@ -34,8 +34,7 @@ export class WorkOffers {
     if (!awaitsWorker(action)) return void this.offered.delete(action.actionId)
     if (this.offered.has(action.actionId)) return
     for (const waiter of this.waiters) {
-      if (waiter.tools.includes(action.plan.tool) && maySee(waiter.viewer, action))
-        return waiter.give([action.actionId])
+      if (waiter.tools.includes(workOf(action)) && maySee(waiter.viewer, action)) return waiter.give([action.actionId])
     }
   }
 

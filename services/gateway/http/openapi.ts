@@ -18,6 +18,11 @@ const summaries: Record<OperationName, string> = {
   startUpload: "Start uploading a checkpoint's archive",
   putChunk: 'Store one chunk of an upload',
   getChunk: "Read one chunk of an action's checkpoint",
+  progress: "Record a step's start, output or end, as the runner that is executing it",
+  listRuns: 'List runs, newest first',
+  getRun: 'Get a run and its steps',
+  runOutput: "Get what a run's steps have printed, a page at a time",
+  cancelRun: 'Cancel a run, stopping its step',
   callbackSecret: "Get the secret that signs this agent's callbacks",
   settle: 'Record what became of an unknown action',
   putGrant: "Store a user's refresh token for a connection",
@@ -57,10 +62,11 @@ function header(name: string, description: string): object {
 function describe(name: OperationName): object {
   const { method, path, roles } = operations[name]
   const request = jsonSchema(requestSchemas[name]) as ObjectSchema
-  const { actionId, ...others } = request.properties
-  const isById = path.includes(':actionId')
+  const id = path.includes(':runId') ? 'runId' : 'actionId'
+  const { [id]: idSchema, ...others } = request.properties
+  const isById = path.includes(`:${id}`)
   const properties = isById ? others : request.properties
-  const supplied = name === 'execute' ? 'attemptId' : 'actionId'
+  const supplied = name === 'execute' ? 'attemptId' : id
   const required = request.required?.filter((field) => field !== supplied) ?? []
   const answer = content(jsonSchema(answerSchemas[name]))
   const byStatus = name === 'prepare' ? Object.entries(prepareStatuses) : []
@@ -70,7 +76,7 @@ function describe(name: OperationName): object {
     summary: summaries[name],
     description: `Roles: ${roles.join(', ')}.`,
     parameters: [
-      ...(isById ? [{ name: 'actionId', in: 'path', required: true, schema: actionId }] : []),
+      ...(isById ? [{ name: id, in: 'path', required: true, schema: idSchema }] : []),
       ...(method === 'GET' ? Object.entries(properties).map(([name, schema]) => ({ name, in: 'query', schema })) : []),
       ...(name === 'prepare' ? [header('Idempotency-Key', 'The same key and request give the same action.')] : []),
       ...(method === 'POST'
@@ -143,7 +149,7 @@ export function openApiDocument(): object {
   }
   for (const name of operationNames) {
     const { method, path } = operations[name]
-    ;(paths[path.replace(':actionId', '{actionId}')] ??= {})[method.toLowerCase()] = describe(name)
+    ;(paths[path.replace(/:(\w+)/, '{$1}')] ??= {})[method.toLowerCase()] = describe(name)
   }
   return (document = {
     openapi: '3.1.0',

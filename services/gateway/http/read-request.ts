@@ -14,7 +14,7 @@ export function readCall(operation: OperationName, request: FastifyRequest): Wir
   const data = operations[operation].method === 'GET' ? query : readBody(request.body as Buffer | undefined)
   if (data !== query && Object.keys(query).length > 0)
     throw new HoldpointError('invalid_request', 'This route takes its fields in the body, not in the query')
-  merge(data, 'actionId', (request.params as Fields).actionId, 'the path')
+  for (const [field, value] of Object.entries(request.params as Fields)) merge(data, field, value, 'the path')
   if (operation === 'prepare') merge(data, 'idempotencyKey', headers['idempotency-key'], 'the Idempotency-Key header')
   // Minted for this one request, so that sending the request again is a second attempt, and is refused.
   if (operation === 'execute') data.attemptId ??= randomUUID()

@@ -10,6 +10,7 @@ import { BulkRoutes } from './deciding/bulk-routes.js'
 import { Desk } from './deciding/desk.js'
 import { ListRoutes } from './deciding/list-routes.js'
 import { Overview } from './deciding/overview.js'
+import { RunRoutes } from './deciding/run-routes.js'
 import { failurePage } from './pages/layout.js'
 import { Codes } from './signing-in/codes.js'
 import { Provider } from './signing-in/provider.js'
@@ -39,6 +40,7 @@ export class Inbox {
     private readonly lists: ListRoutes,
     private readonly actions: ActionRoutes,
     private readonly bulk: BulkRoutes,
+    private readonly runs: RunRoutes,
   ) {}
 
   mount(server: FastifyInstance): void {
@@ -66,11 +68,11 @@ export class Inbox {
       const text = readFileSync(new URL(`browser/${name}`, import.meta.url), 'utf8')
       app.get(`/${name}`, (_request, reply) => reply.type(`${type}; charset=utf-8`).send(text))
     }
-    for (const routes of [this.signIn, this.lists, this.actions, this.bulk]) routes.addTo(app)
+    for (const routes of [this.signIn, this.lists, this.actions, this.bulk, this.runs]) routes.addTo(app)
   }
 }
 
 export const inboxProviders = [
-  ...[Inbox, SignInRoutes, ListRoutes, ActionRoutes, BulkRoutes],
+  ...[Inbox, SignInRoutes, ListRoutes, ActionRoutes, BulkRoutes, RunRoutes],
   ...[Sessions, Tally, Codes, Provider, Desk, Overview],
 ]

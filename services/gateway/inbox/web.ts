@@ -9,6 +9,10 @@ export function actionPath(actionId: string): string {
   return `${HOME}/actions/${encodeURIComponent(actionId)}`
 }
 
+export function runPath(runId: string): string {
+  return `${HOME}/runs/${encodeURIComponent(runId)}`
+}
+
 /** Leaves out the parameters that are empty. */
 export function withQuery(path: string, parameters: Record<string, string | null | undefined>): string {
   const given = Object.entries(parameters).filter((entry): entry is [string, string] => Boolean(entry[1]))

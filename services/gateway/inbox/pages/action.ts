@@ -2,7 +2,7 @@ import { limits, type Action, type HoldpointError } from '#protocol'
 import { fieldsOf } from '#review'
 import type { Proof } from '../../reading/log-pages.js'
 import type { Case } from '../deciding/desk.js'
-import { actionPath, withQuery } from '../web.js'
+import { actionPath, runPath, withQuery } from '../web.js'
 import { html, marked, type Content, type Html } from './html.js'
 import { framed, type Frame } from './layout.js'
 import { argumentsOf, card, duration, hidden, notice, originOf, refused, statusBadge, time, titleOf } from './parts.js'
@@ -35,6 +35,7 @@ export function actionPage(frame: Frame, found: Case, proof: Proof, { shown, ref
       </div>
       <div class="columns review">
         <div>
+          ${action.runId && card('Part of a run', html`<a href="${runPath(action.runId)}">See its steps so far, their output, and the steps to come</a>`)}
           ${card('Arguments', argumentsOf(found))}
           ${isPending && !found.objection && decisionCard(frame, action, reason)}
           <div id="changes" data-live>${standingOf(found, frame.csrf)}${editsOf(action)}</div>
@@ -88,7 +89,7 @@ export function ballot(reason: string | undefined, suffix = '', more?: Content):
 function decisionCard({ csrf }: Frame, action: Action, reason?: string): Html {
   const path = actionPath(action.actionId)
   const fields = hidden({ csrf, approvalId: action.approvalId })
-  const edit = action.input !== undefined && html`<a class="button" href="${path}/edit">Edit first</a>`
+  const edit = action.input !== undefined && !action.runId && html`<a class="button" href="${path}/edit">Edit first</a>`
   const standing = standingFields(action)
   return html`<section class="card decide">
     <h2>Your decision</h2>
