@@ -11,11 +11,17 @@ import {
 import { damaged } from './format.js'
 
 export interface Calls {
-  call<Name extends OperationName>(operation: Name, request: RequestOf<Name>): Promise<AnswerOf<Name>>
+  call<Name extends OperationName>(
+    operation: Name,
+    request: RequestOf<Name>,
+    timeoutMs?: number,
+  ): Promise<AnswerOf<Name>>
 }
 
 /** How many chunks are on their way at once, which is what bounds the memory of a transfer. */
 const WINDOW = 4
+/** Enough for a slow line, or for the gate to restart, so that neither loses a long transfer. */
+const CHUNK_TIMEOUT_MS = 60_000
 const PROGRESS_MS = 100
 
 /** Gives the results in order, while the next few tasks are already under way. */
@@ -57,7 +63,7 @@ export async function upload(
   // The chunk's memory is used again, so it is read before anything is awaited.
   const send = (chunk: Buffer, index: number): Promise<AnswerOf<'putChunk'>> => {
     hash.update(chunk)
-    return gate.call('putChunk', { uploadId, index, data: chunk.toString('base64') })
+    return gate.call('putChunk', { uploadId, index, data: chunk.toString('base64') }, CHUNK_TIMEOUT_MS)
   }
   let storedBytes = 0
   for await (const { bytes } of windowed(chunksOf(archive), send)) storedBytes += bytes
@@ -68,7 +74,9 @@ export async function upload(
 export async function* download(gate: Calls, actionId: string, recorded: Checkpoint): AsyncGenerator<Buffer> {
   const hash = createHash('sha256')
   const chunks = Array.from({ length: Math.ceil(recorded.storedBytes / limits.chunkBytes) })
-  for await (const { data } of windowed(chunks, (_, index) => gate.call('getChunk', { actionId, index }))) {
+  for await (const { data } of windowed(chunks, (_, index) =>
+    gate.call('getChunk', { actionId, index }, CHUNK_TIMEOUT_MS),
+  )) {
     const chunk = Buffer.from(data, 'base64')
     hash.update(chunk)
     yield chunk

@@ -13,7 +13,7 @@ export interface FinishOptions {
 /** These only say that the action is no longer this process's to run. */
 const OVERTAKEN = new Set(['action_ended', 'action_expired', 'action_pending', 'approval_denied', 'policy_denied'])
 /** Trying again would meet the same. */
-const HOPELESS = new Set(['input_required', 'input_unavailable'])
+const HOPELESS = new Set(['input_required', 'input_unavailable', 'checkpoint_damaged'])
 
 export async function complain({ onError }: FinishOptions, error: unknown, actionId?: string): Promise<void> {
   const warn = (trouble: unknown): void => {

@@ -33,7 +33,7 @@ export function takeWork(
   const { concurrency = 16 } = options
   if (!Number.isInteger(concurrency) || concurrency < 1)
     throw new HoldpointError('usage', 'concurrency must be a whole number, 1 or more')
-  const inHand = new Set<Promise<unknown>>()
+  const inHand = new Map<string, Promise<unknown>>()
   let isServing = true
   let onRoom: (() => void) | undefined
 
@@ -45,8 +45,10 @@ export function takeWork(
     }
     const { actionIds } = await session.call('work', request, WAIT_MS + session.timeoutMs)
     for (const actionId of isServing ? actionIds : []) {
-      const running = handle(actionId).finally(() => (inHand.delete(running), onRoom?.()))
-      inHand.add(running)
+      // One whose checkpoint takes long to restore is offered again meanwhile.
+      if (inHand.has(actionId)) continue
+      const running = handle(actionId).finally(() => (inHand.delete(actionId), onRoom?.()))
+      inHand.set(actionId, running)
     }
   }
 
@@ -64,5 +66,5 @@ export function takeWork(
   }
 
   void loop()
-  return { stop: async () => void ((isServing = false), await Promise.all(inHand)) }
+  return { stop: async () => void ((isServing = false), await Promise.all(inHand.values())) }
 }

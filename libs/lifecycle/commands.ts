@@ -49,6 +49,8 @@ export interface CommandData {
     charges?: Charge[]
     /** For a run's approval step, the attempt that is executing the segment before it. */
     attempt?: string
+    /** Why it cannot be a new action. A repeat still finds its own, which may have ended and let its checkpoint go. */
+    unfit?: WireError
   }
   vote: Voting & { standing?: StandingRequest }
   /** Without a revision, the command only finds out whether this person may edit. */

@@ -22,6 +22,7 @@ export function decide(world: World, command: Command, now: string): Transition 
   const draft = new Draft(world)
   let action = draft.action(actionId)
   if (!action && command.type === 'plan') {
+    if (command.unfit) return { draft, refusal: command.unfit }
     if (isOverBudget(draft, command, now)) return { draft, needsClearance: true }
     const refusal = handOver(draft, command, now)
     if (refusal) return { draft, refusal }

@@ -171,7 +171,7 @@ export function needsCopy(action: ActionState): boolean {
 
 /** The same, for the checkpoint. */
 export function needsCheckpoint(action: ActionState): boolean {
-  return action.plan.checkpoint !== undefined && needsCopy(action)
+  return action.plan.checkpoint !== undefined && (isOpen(action) || action.status === 'executing')
 }
 
 export function isSamePerson(a: string, b: string): boolean {

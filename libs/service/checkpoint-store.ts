@@ -44,21 +44,18 @@ export class CheckpointStore {
   /** Makes an upload this action's, and throws unless all of it is there. */
   async adopt(stream: string, actionId: string, { key, bytes, storedBytes }: StoredCheckpoint): Promise<void> {
     this.assertFits(Math.max(bytes, storedBytes))
-    const assertWhole = async (): Promise<void> => {
-      const last = Math.ceil(storedBytes / limits.chunkBytes) - 1
-      const subjects = await this.runtime.jetStream.subjectsOf(
-        checkpointStream(stream).name,
-        checkpointSubject(stream, key, '*'),
-      )
-      for (let index = 0; index <= last; index++)
-        if (!subjects.has(checkpointSubject(stream, key, index))) throw incomplete(`lacks chunk ${index}`)
-      if ((await this.get(stream, key, last))?.length !== storedBytes - last * limits.chunkBytes)
-        throw incomplete('is not of the size that the request states')
-    }
     // Owning it first keeps the sweeper from taking it for an orphan once it has been found whole.
     const { owner } = await this.claim(stream, key, actionId)
     if (owner !== actionId) throw incomplete('belongs to another action, or was left for too long')
-    await assertWhole()
+    const last = Math.ceil(storedBytes / limits.chunkBytes) - 1
+    const subjects = await this.runtime.jetStream.subjectsOf(
+      checkpointStream(stream).name,
+      checkpointSubject(stream, key, '*'),
+    )
+    for (let index = 0; index <= last; index++)
+      if (!subjects.has(checkpointSubject(stream, key, index))) throw incomplete(`lacks chunk ${index}`)
+    if ((await this.get(stream, key, last))?.length !== storedBytes - last * limits.chunkBytes)
+      throw incomplete('is not of the size that the request states')
   }
 
   /** Gives who owns it afterwards, and since when. */

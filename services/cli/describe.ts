@@ -1,4 +1,4 @@
-import { clip, type Action, type Receipt, type Standing } from '#protocol'
+import { clip, formatBytes, type Action, type Receipt, type Standing } from '#protocol'
 import { chainOf, credentialOf } from '#review'
 import { relative, table, visible } from './output.js'
 
@@ -95,6 +95,7 @@ export function describeAction(action: Action & { receipts: Receipt[] }): string
         : undefined,
     ],
     ['Input hash', action.inputHash],
+    ['Checkpoint', action.checkpoint && `${formatBytes(action.checkpoint.bytes)}, SHA-256 ${action.checkpoint.digest}`],
   ]
   const shownInput = input === undefined ? [] : [`Input\n${JSON.stringify(input, null, 2)}`]
   return [table(fields.filter(([, value]) => value !== undefined)), ...shownInput, describeReceipts(receipts)].join(

@@ -7,6 +7,7 @@ import { addDoctorCommands } from './commands/doctor.js'
 import { addGrantCommands } from './commands/grants.js'
 import { addHostingCommands } from './commands/hosting.js'
 import { addInboxCommands } from './commands/inbox.js'
+import { addPauseCommands } from './commands/pause.js'
 import { addPolicyCommands } from './commands/policy.js'
 import { addReceiptCommands } from './commands/receipts.js'
 import { addRunCommands } from './commands/runs.js'
@@ -31,6 +32,7 @@ addHostingCommands(program)
 addActionCommands(program)
 addVoteCommands(program)
 addRunCommands(program)
+addPauseCommands(program)
 addInboxCommands(program)
 addGrantCommands(program)
 addPolicyCommands(program)

@@ -5,11 +5,13 @@ import type { Charge, Plan } from '#lifecycle'
 import {
   actionIdOf,
   HoldpointError,
+  isTransient,
   limits,
   RUN_TOOL,
   type ActionRequest,
   type Prepared,
   type Principal,
+  type WireError,
 } from '#protocol'
 import { ruleFailed } from '#rules'
 import {
@@ -83,7 +85,7 @@ export class Planner {
       // Only a runner continues it.
       plan.wakes = undefined
     }
-    if (plan.checkpoint) await this.adoptCheckpoint(stream, actionId, plan, deadline)
+    const unfit = plan.checkpoint && (await this.adoptCheckpoint(stream, actionId, plan))
 
     const submit = async ({ policy, asking }: Judgement, charges?: Charge[]): Promise<LedgerReply> => {
       const terms = asking && this.terms.termsFor(asking, facts)
@@ -116,6 +118,7 @@ export class Planner {
           amounts,
           charges,
           attempt: request.run && attemptOf(request.run.attemptId),
+          unfit,
         },
         deadline,
       )
@@ -137,15 +140,17 @@ export class Planner {
     return this.presenter.prepared(await submit(askInstead(rule, reason, policyVersion)))
   }
 
-  private async adoptCheckpoint(stream: string, actionId: string, plan: Plan, deadline: number): Promise<void> {
+  /** Gives why the checkpoint cannot be a new action's, if it cannot. */
+  private async adoptCheckpoint(stream: string, actionId: string, plan: Plan): Promise<WireError | undefined> {
     if (plan.hosted)
-      throw new HoldpointError('invalid_request', `The gate runs ${plan.tool} itself, so it cannot have a checkpoint`)
-    await this.checkpoints.adopt(stream, actionId, plan.checkpoint!).catch(async (error: unknown) => {
-      // A repeat still finds its action, which may have ended and so have let its checkpoint go.
-      await this.ledger.state(actionId, deadline).catch((absence: HoldpointError) => {
-        throw absence.code === 'not_found' ? error : absence
-      })
-    })
+      return { code: 'invalid_request', message: `The gate runs ${plan.tool} itself, so it cannot have a checkpoint` }
+    try {
+      await this.checkpoints.adopt(stream, actionId, plan.checkpoint!)
+      return undefined
+    } catch (error) {
+      if (!(error instanceof HoldpointError) || isTransient(error)) throw error
+      return error.toJSON()
+    }
   }
 
   private describe(

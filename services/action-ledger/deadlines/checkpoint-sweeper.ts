@@ -18,6 +18,8 @@ export class CheckpointSweeper {
   private readonly ended = new Set<string>()
   /** The keys of those that may yet become an action's. */
   private readonly unsettled = new Set<string>()
+  /** The keys of those whose action was open when it was looked up. `note` hears of its end. */
+  private needed = new Set<string>()
   /** Every message before this has been seen. A new term starts again, and so finds what the last one left undone. */
   private next = 1
 
@@ -58,6 +60,7 @@ export class CheckpointSweeper {
       this.context.signal.throwIfAborted()
       const fate = await this.fateOf(key, now - GRACE_MS)
       if (fate === 'orphaned') this.ended.add(key)
+      if (fate === 'needed') this.needed.add(key)
       if (fate !== 'unsettled') this.unsettled.delete(key)
       await this.deleteEnded()
     }
@@ -69,8 +72,10 @@ export class CheckpointSweeper {
     const { name, subjects } = checkpointStream(stream)
     const last = await runtime.jetStream.lastSequence(name)
     if (last < this.next) return
-    for (const subject of await runtime.jetStream.subjectsOf(name, subjects[0]))
-      this.unsettled.add(subject.split('.')[3]!)
+    const found = await runtime.jetStream.subjectsOf(name, subjects[0])
+    const keys = new Set([...found].map((subject) => subject.split('.').at(-2)!))
+    this.needed = new Set([...this.needed].filter((key) => keys.has(key)))
+    for (const key of keys) if (!this.needed.has(key)) this.unsettled.add(key)
     this.next = last + 1
   }
 
