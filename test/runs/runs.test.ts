@@ -1,7 +1,10 @@
 import { readdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, beforeAll, expect, test } from '@jest/globals'
+import { KeyFolder } from '#keys'
+import { Bus, JetStream } from '#nats'
 import { RUN_TOOL, submissionOf } from '#protocol'
+import { checkpointStream, checkpointSubject } from '#topology'
 import { press, send, shows, signedIn, textOf } from '../inbox/helpers.js'
 import { launchBrowser } from '../support/browser.js'
 import { eventually } from '../support/gate.js'
@@ -63,6 +66,27 @@ steps:
     ...['run.paused', 'execution.succeeded'],
   ])
   expect(JSON.stringify(items)).not.toContain('deploy.sh')
+})
+
+test('case 23: if the stored checkpoint is swapped, nothing runs and the run ends', async () => {
+  const park = async (word) => {
+    const workspace = yard.workspace({ 'deploy.sh': `#!/bin/sh\necho ${word}\n` })
+    const runId = await yard.submit([approval(), { name: 'deploy', run: './deploy.sh' }], { workspace })
+    const { items } = await yard.agent.receipts({ actionId: (await yard.until(runId, 'waiting')).actionId })
+    return { runId, subject: checkpointSubject('main', items[0].data.checkpoint.key, 0) }
+  }
+  const [reviewed, other] = [await park('reviewed'), await park('swapped!')]
+  const user = 'capability-executor'
+  const password = new KeyFolder(join(yard.data, 'keys')).read(`nats-${user}.key`)
+  const bus = await Bus.connect({ url: yard.natsUrl, user, password, inboxPrefix: `_INBOX_${user}`, timeoutMs: 30_000 })
+  yard.clients.push(bus)
+  const store = await JetStream.on(bus)
+  await store.client.publish(reviewed.subject, (await store.lastOn(checkpointStream('main').name, other.subject)).bytes)
+
+  await yard.decide(reviewed.runId)
+  const run = await yard.until(reviewed.runId, 'failed')
+  expect(run).toMatchObject({ reason: expect.stringMatching(/checkpoint/i), steps: [{}, { status: 'skipped' }] })
+  await yard.session.call('cancelRun', { runId: other.runId })
 })
 
 test("steps get none of the runner's secrets", async () => {
