@@ -5,9 +5,11 @@ import { HoldpointError } from '#protocol'
 import { addActionCommands } from './commands/actions.js'
 import { addDoctorCommands } from './commands/doctor.js'
 import { addGrantCommands } from './commands/grants.js'
+import { addHookCommands } from './commands/hook.js'
 import { addHostingCommands } from './commands/hosting.js'
 import { addInboxCommands } from './commands/inbox.js'
 import { addPauseCommands } from './commands/pause.js'
+import { addMcpCommands } from './commands/mcp.js'
 import { addPolicyCommands } from './commands/policy.js'
 import { addReceiptCommands } from './commands/receipts.js'
 import { addRunCommands } from './commands/runs.js'
@@ -35,6 +37,8 @@ addRunCommands(program)
 addPauseCommands(program)
 addInboxCommands(program)
 addGrantCommands(program)
+addMcpCommands(program)
+addHookCommands(program)
 addPolicyCommands(program)
 addReceiptCommands(program)
 addDoctorCommands(program)

@@ -16,6 +16,7 @@ import { LedgerClient, LogReader, Runtime } from '#service'
 import { toWireError, unpack } from '#transport'
 import { Doorman } from '../doorman.js'
 import { Inbox } from '../inbox/inbox.js'
+import { asyncApiDocument } from './asyncapi.js'
 import { Callers } from './callers.js'
 import { Metrics } from './metrics.js'
 import { openApiDocument } from './openapi.js'
@@ -64,6 +65,7 @@ export class HttpServer implements OnModuleDestroy {
     }
     inbox.mount(server)
     server.get('/openapi.json', () => openApiDocument())
+    server.get('/asyncapi.json', () => asyncApiDocument())
     server.get('/healthz', () => ({ status: 'ok' }))
     server.get('/readyz', () => this.readiness())
     server.get('/metrics', async (request, reply) => {

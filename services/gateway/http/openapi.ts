@@ -4,7 +4,7 @@ import { answerSchemas, callSchema, problemSchema, requestSchemas } from '#schem
 import { PROBLEM_TYPE } from './problems.js'
 import { prepareStatuses } from './statuses.js'
 
-const summaries: Record<OperationName, string> = {
+export const summaries: Record<OperationName, string> = {
   prepare: 'Plan an action',
   check: 'See what policy would decide, recording nothing',
   approval: 'Approve or deny an action',

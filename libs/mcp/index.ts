@@ -1,0 +1,2 @@
+export { mcpGuard, type McpGuardOptions } from './guard.js'
+export { OUTCOME_UNKNOWN } from './replies.js'
