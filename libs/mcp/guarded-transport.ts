@@ -5,7 +5,7 @@ import { isRefusal, notRun } from '#adapters'
 import { assertFaithful, type ActionRequest } from '#protocol'
 import type { Answer } from './decide.js'
 import { Flights, type Flight } from './flights.js'
-import { OUTCOME_UNKNOWN, toolError, type Reply } from './replies.js'
+import { OUTCOME_UNKNOWN, refusal, toolError, type Reply } from './replies.js'
 import { ToolList } from './tool-list.js'
 
 export interface ToolCall {
@@ -23,8 +23,6 @@ interface Rules {
 const HARMLESS =
   /^(initialize|ping|tools\/list|prompts\/(list|get)|resources\/(list|read|templates\/list|(un)?subscribe)|completion\/complete|logging\/setLevel)$/
 const METHOD_NOT_FOUND = -32_601
-
-const invalid = (why: string): Reply => toolError(`This call did not run. ${why}`, { status: 'invalid' })
 
 /** Stands between a server and its transport. The server gets a tool call only once the gate has said "go". */
 export class GuardedTransport implements Transport {
@@ -69,6 +67,8 @@ export class GuardedTransport implements Transport {
       return this.inner.send(message, waiters ? { ...options, relatedRequestId: [...waiters.keys()].at(-1) } : options)
     }
     const asked = this.asked.get(message.id)
+    // The server may be gone, and asking for its tools again finds that out before an approval is spent.
+    if (asked && 'error' in message) this.tools.forget()
     if (asked) return asked.settle('error' in message ? { error: message.error } : { result: message.result })
     if ('result' in message && message.id === this.initializeId) {
       this.initializeId = undefined
@@ -95,15 +95,17 @@ export class GuardedTransport implements Transport {
   private call({ id, params = {} }: JSONRPCRequest, extra?: MessageExtraInfo): void {
     const { name, arguments: input = {} } = params
     if (typeof name !== 'string' || typeof input !== 'object' || !input || Array.isArray(input))
-      return void this.deliver(id, invalid("It needs a tool's name, and arguments that are a JSON object."))
+      return void this.deliver(id, refusal('invalid', "It needs a tool's name, and arguments that are a JSON object."))
     // The rest of `_meta` is not reviewed, so it must not steer the tool.
     const progressToken = params._meta?.progressToken
     const meta = progressToken === undefined ? {} : { _meta: { progressToken } }
 
     const run = async (request: ActionRequest, flight: Flight): Promise<Answer> => {
       const fault = await this.tools.faultOf(name, input, (page) => this.ask('tools/list', page, flight, extra))
-      if (fault) return { reply: invalid(fault), hasStarted: false }
-      return this.rules.decide(request, (input) => this.ask('tools/call', { name, arguments: input, ...meta }, flight, extra))
+      if (fault) return { reply: fault, hasStarted: false }
+      return this.rules.decide(request, (input) =>
+        this.ask('tools/call', { name, arguments: input, ...meta }, flight, extra),
+      )
     }
     try {
       assertFaithful(input, 'arguments')
@@ -116,9 +118,14 @@ export class GuardedTransport implements Transport {
     }
   }
 
-  private ask(method: string, params: JSONRPCRequest['params'], flight: Flight, extra?: MessageExtraInfo): Promise<Reply> {
+  private ask(
+    method: string,
+    params: JSONRPCRequest['params'],
+    flight: Flight,
+    extra?: MessageExtraInfo,
+  ): Promise<Reply> {
     const { signal } = flight.abandoned
-    if (signal.aborted) return Promise.resolve(invalid('It was cancelled.'))
+    if (signal.aborted) return Promise.resolve(refusal('cancelled', 'It was cancelled.'))
     return new Promise((resolve) => {
       const id = crypto.randomUUID()
       const settle = (reply: Reply): void => {

@@ -11,6 +11,10 @@ export function toolError(text: string, about: { status: string; code?: string; 
   return { result: { content: [{ type: 'text', text }], isError: true, _meta: { holdpoint: about } } }
 }
 
+export function refusal(status: string, why: string): Reply {
+  return toolError(`This call did not run. ${why}`, { status })
+}
+
 export function withNote(reply: Reply, text: string): Reply {
   if ('error' in reply) return { error: { ...reply.error, message: `${reply.error.message} ${text}` } }
   const content: unknown[] = Array.isArray(reply.result.content) ? reply.result.content : []

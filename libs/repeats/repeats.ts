@@ -73,12 +73,17 @@ export class Repeats {
       const remember = (actionId: string, wasPending = false): unknown =>
         this.places.set(series, { after, actionId, wasPending })
       const idempotencyKey = after ? `${series}.${after}` : series
-      const outcome = await gatedCall(gate, { ...request, idempotencyKey }, (go) => (remember(go.actionId), executor(go)))
+      const outcome = await gatedCall(
+        gate,
+        { ...request, idempotencyKey },
+        (go) => (remember(go.actionId), executor(go)),
+      )
       if ('result' in outcome || !outcome.actionId) return outcome
       const { status, actionId } = outcome
       remember(actionId, status === 'pending')
       // Whoever was told to wait hears how it ended, however late. A refusal further on may be of this very call.
-      const isAnswer = (known?.wasPending && known.actionId === actionId) || (status === 'denied' && (known || steps > 0))
+      const isAnswer =
+        (known?.wasPending && known.actionId === actionId) || (status === 'denied' && (known || steps > 0))
       if (status === 'pending' || isAnswer) return outcome
       const action = await gate.getAction(actionId)
       if (!this.isSpent(action)) return outcome
@@ -91,7 +96,8 @@ export class Repeats {
     if (isOpenStatus(action.status)) return false
     if (action.status === 'expired') return true
     const ageMs = Date.now() - Date.parse(action.updatedAt)
-    if (wasReviewed(action)) return action.status !== 'executing' && ageMs >= (this.options.retryWindowMs ?? RETRY_WINDOW_MS)
+    if (wasReviewed(action))
+      return action.status !== 'executing' && ageMs >= (this.options.retryWindowMs ?? RETRY_WINDOW_MS)
     return action.status !== 'denied' || freshMs === 0 || ageMs >= freshMs
   }
 

@@ -25,7 +25,10 @@ export function addAgentOptions(command: Command): Command {
 export function agentToken(): string {
   const token = process.env.HOLDPOINT_TOKEN?.trim()
   if (token && readClaims(token).role === 'agent') return token
-  throw new HoldpointError('unauthenticated', "Set HOLDPOINT_TOKEN to an agent's token, from `holdpoint token agent NAME`")
+  throw new HoldpointError(
+    'unauthenticated',
+    "Set HOLDPOINT_TOKEN to an agent's token, from `holdpoint token agent NAME`",
+  )
 }
 
 export function gateUrl({ folder }: Context): string {

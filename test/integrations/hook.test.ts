@@ -9,12 +9,13 @@ import { blocks } from '../docs/pages.js'
 import { CLI, configSource, TestGate } from '../support/gate.js'
 
 const { hooks } = JSON.parse(blocks.find(({ page }) => page === 'docs/claude-code.md').code)
-let gate, dana, env
+let gate, dana, auditor, env
 
 beforeAll(async () => {
   const policy = "{ rules: [allow('Read'), ask('Bash')] }"
   gate = await TestGate.start(configSource(`{ agents: { claude: {} }, approvers: { dana: {} }, policy: ${policy} }`))
   dana = await gate.connect('approver', 'dana')
+  auditor = await gate.connect('auditor', 'ada')
   const bin = join(gate.folder, 'bin')
   mkdirSync(bin)
   symlinkSync(CLI, join(bin, 'holdpoint'))
@@ -54,7 +55,7 @@ async function useTool(name, input, after?) {
 test('an allowed call can be repeated, and only an outcome that was seen is recorded', async () => {
   for (const after of ['PostToolUse', undefined, 'PostToolUseFailure'])
     expect((await useTool('Read', { file_path: 'a' }, after)).ranOn).toEqual({ file_path: 'a' })
-  const { items } = await dana.listActions({ tool: 'Read', resource: '/project' })
+  const { items } = await auditor.listActions({ tool: 'Read', resource: '/project' })
   expect(items.map(({ status }) => status)).toEqual(['failed', 'executing', 'succeeded'])
 })
 
@@ -65,9 +66,12 @@ test('cases 1 and 14: an edited call runs once, and a denied one is told why', a
   await dana.resolveActionApproval(b.actionId, { decision: 'denied', reason: 'use staging' })
   await dana.resolveActionApproval(a.actionId, { decision: 'approved', input: { command: 'deploy c' } })
   expect(await deploy('b')).toMatchObject({ ranOn: undefined, told: expect.stringContaining('use staging') })
-  expect(await deploy('a')).toMatchObject({ ranOn: { command: 'deploy c' }, told: expect.stringContaining('dana changed') })
+  expect(await deploy('a')).toMatchObject({
+    ranOn: { command: 'deploy c' },
+    told: expect.stringContaining('dana changed'),
+  })
   expect(await deploy('a')).toMatchObject({ ranOn: undefined, told: expect.stringContaining('already run') })
-  expect((await dana.listActions({ tool: 'Bash' })).items.length).toBe(2)
+  expect((await auditor.listActions({ tool: 'Bash' })).items.length).toBe(2)
 })
 
 const READ = JSON.stringify(eventOf('Read', {}))
@@ -91,7 +95,9 @@ test('case 21: it denies by its own deadline when the gate hangs, and at once wh
   const silent = createServer((socket) => socket.resume().on('error', () => undefined)).listen(0, '127.0.0.1')
   await once(silent, 'listening')
   const HOLDPOINT_URL = `http://127.0.0.1:${silent.address().port}`
-  await expectBlocked(['--user', 'sam'], READ, { HOLDPOINT_URL }, 'no answer within 1500 ms').finally(() => silent.close())
+  await expectBlocked(['--user', 'sam'], READ, { HOLDPOINT_URL }, 'no answer within 1500 ms').finally(() =>
+    silent.close(),
+  )
   await gate.kill()
   await expectBlocked(PATIENT, READ, {}, 'Cannot reach the gate')
 })

@@ -48,7 +48,11 @@ test('a client that knows only the document is understood, and so are its answer
     const subscription = nats.subscribe(subjectOf(answers), { max: 1 })
     nats.publish(subjectOf(channel), JSON.stringify(message))
     for await (const answer of subscription)
-      return [fits(channel, message), fits(answers, answer.json()), answer.json().data?.status ?? answer.json().error.code]
+      return [
+        fits(channel, message),
+        fits(answers, answer.json()),
+        answer.json().data?.status ?? answer.json().error.code,
+      ]
   }
 
   const prepare = (data) => exchange('prepare', 'prepareAnswers', { id: crypto.randomUUID(), data })

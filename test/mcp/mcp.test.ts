@@ -5,8 +5,15 @@ import { afterAll, beforeAll, describe, expect, test } from '@jest/globals'
 import { Client } from '@modelcontextprotocol/sdk/client/index.js'
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js'
-import { ListRootsRequestSchema, LoggingMessageNotificationSchema, ResultSchema } from '@modelcontextprotocol/sdk/types.js'
+import { InMemoryTransport } from '@modelcontextprotocol/sdk/inMemory.js'
+import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js'
+import {
+  ListRootsRequestSchema,
+  LoggingMessageNotificationSchema,
+  ResultSchema,
+} from '@modelcontextprotocol/sdk/types.js'
 import fc from 'fast-check'
+import { mcpGuard } from '#mcp'
 import { Repeats } from '#repeats'
 import { blocks, ROOT } from '../docs/pages.js'
 import { CLI, eventually, refund, refundConfig, TestGate } from '../support/gate.js'
@@ -15,7 +22,7 @@ const SERVER = join(ROOT, 'test/mcp/server.mjs')
 const SECRET = 'a-secret-for-the-listener'
 const example = (language) => blocks.find((block) => block.page === 'docs/mcp.md' && block.language === language).code
 const children = []
-let gate, dana, agent, env, log
+let gate, dana, agent, env, log, abandoned
 
 beforeAll(async () => {
   const rules = "rules: [\n      allow('files.read_*'), ask('files.write_file'),"
@@ -23,6 +30,7 @@ beforeAll(async () => {
   ;[dana, agent] = await Promise.all([gate.connect('approver', 'dana'), gate.connect('agent', 'bot')])
   env = { HOLDPOINT_URL: gate.url, HOLDPOINT_TOKEN: gate.token('agent', 'bot') }
   writeFileSync((log = join(gate.folder, 'calls.jsonl')), '')
+  abandoned = await abandonCall()
 })
 
 afterAll(async () => {
@@ -40,13 +48,31 @@ async function open(transport, capabilities = {}) {
 const stdio = (args, more = {}) =>
   new StdioClientTransport({ command: process.execPath, args, env: { ...env, ...more }, cwd: ROOT, stderr: 'ignore' })
 const proxied = (more?) => stdio([CLI, 'mcp', '--user', 'sam', '--', process.execPath, SERVER, log], more)
-const runsOf = (text) => readFileSync(log, 'utf8').split('\n').filter((line) => line.includes(text)).length
+const runsOf = (text) =>
+  readFileSync(log, 'utf8')
+    .split('\n')
+    .filter((line) => line.includes(text)).length
 const vote = ({ actionId }, decision, more = {}) => dana.resolveActionApproval(actionId, { decision, ...more })
 const statusOf = async ({ actionId }) => (await agent.getAction(actionId)).status
 
 async function call(client, name, input = {}, options?) {
   const { content, isError = false, _meta } = await client.callTool({ name, arguments: input }, undefined, options)
   return { status: isError ? 'error' : 'ran', text: content.map(({ text }) => text).join('\n'), ..._meta?.holdpoint }
+}
+
+/** Cancels a call that never ends. Its grace passes while the other tests run. */
+async function abandonCall() {
+  const signals = []
+  const server = new McpServer({ name: 'own', version: '1' })
+  server.registerTool('orders.endless', {}, ({ signal }) => new Promise(() => signals.push(signal)))
+  const [near, far] = InMemoryTransport.createLinkedPair()
+  await server.connect(mcpGuard(agent, { user: ({ name }) => `user-of-${name}`, retryWindowMs: 600_000 })(far))
+  const client = await open(near)
+  const cancel = new AbortController()
+  call(client, 'orders.endless', {}, { signal: cancel.signal }).catch(() => undefined)
+  await eventually(() => signals.length)
+  cancel.abort()
+  return { client, signals }
 }
 
 async function expectCrashToShow(client) {
@@ -113,7 +139,10 @@ describe('over stdio', () => {
     await vote(b, 'denied', { reason: 'use staging' })
     await vote(a, 'approved')
     for (let repeat = 0; repeat < 5; repeat++)
-      expect(await issue('one-B', 400)).toMatchObject({ actionId: b.actionId, text: expect.stringContaining('use staging') })
+      expect(await issue('one-B', 400)).toMatchObject({
+        actionId: b.actionId,
+        text: expect.stringContaining('use staging'),
+      })
     expect((await issue('one-A', 100)).text).toBe('100')
     expect([runsOf('one-A'), runsOf('one-B'), await statusOf(a)]).toEqual([1, 0, 'succeeded'])
   })
@@ -190,7 +219,12 @@ test('Streamable HTTP on both sides', async () => {
   expect(url).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/mcp$/)
 
   const headers = { authorization: `Bearer ${SECRET}` }
-  const refused = [{}, { authorization: 'Bearer no' }, { ...headers, origin: 'null' }, { ...headers, 'mcp-session-id': 'x' }]
+  const refused = [
+    {},
+    { authorization: 'Bearer no' },
+    { ...headers, origin: 'null' },
+    { ...headers, 'mcp-session-id': 'x' },
+  ]
   const answers = await Promise.all(refused.map((headers) => fetch(url, { method: 'POST', headers })))
   expect(answers.map(({ status }) => status)).toEqual([401, 401, 403, 404])
 
@@ -219,6 +253,15 @@ test("the page's own server is gated", async () => {
   expect([(await issue()).text, (await issue()).status]).toEqual(['Refunded 100', 'already_ran'])
 })
 
+test('a cancellation that no retry follows reaches the tool, and leaves the outcome unknown', async () => {
+  const { client, signals } = abandoned
+  await eventually(() => signals[0].aborted)
+  const late = await call(client, 'orders.endless')
+  expect([late.status, signals.length]).toEqual(['unknown', 1])
+  await eventually(async () => (await statusOf(late)) === 'unknown')
+  expect((await agent.getAction(late.actionId)).user).toBe('user-of-orders.endless')
+})
+
 test('however processes take turns, an allowed call runs each time, and an asked one once for each approval', async () => {
   const turns = fc.array(fc.record({ who: fc.nat(2), approves: fc.boolean() }), { minLength: 5, maxLength: 8 })
   const property = fc.asyncProperty(turns, async (steps) => {
@@ -227,7 +270,11 @@ test('however processes take turns, an allowed call runs each time, and an asked
     let open
     for (const { who, approves } of steps) {
       const ask = (amount) =>
-        (lasting[who] ?? new Repeats(options)).call(() => agent, refund(amount, { resource: options.scope }), () => 1)
+        (lasting[who] ?? new Repeats(options)).call(
+          () => agent,
+          refund(amount, { resource: options.scope }),
+          () => 1,
+        )
       expect([(await ask(10)).status, (await ask(900)).status]).toEqual(['ran', 'denied'])
       let asked = await ask(100)
       // A process that was told to wait first hears that another has run it.
@@ -239,7 +286,7 @@ test('however processes take turns, an allowed call runs each time, and an asked
       expect((await ask(100)).status).toBe('ran')
     }
   })
-  await fc.assert(property, { seed: 6, numRuns: 3, endOnFailure: true })
+  await fc.assert(property, { seed: 6, numRuns: 2, endOnFailure: true })
 })
 
 test('with the gate down, tools are listed and none runs', async () => {

@@ -16,7 +16,10 @@ export function addHookCommands(program: Command): void {
       process.on('uncaughtException', fail)
       process.stdout.prependListener('error', fail)
       for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => fail(`It got ${signal}`))
-      setTimeout(() => fail(`The gate gave no answer within ${options.timeout} ms`), options.timeout - performance.now())
+      setTimeout(
+        () => fail(`The gate gave no answer within ${options.timeout} ms`),
+        options.timeout - performance.now(),
+      )
       try {
         const { answer } = await import('../hook/answer.js')
         await say(await answer(new Context(this), options))

@@ -18,7 +18,10 @@ interface Session {
 
 function refuse(response: ServerResponse, status: number, message: string): void {
   if (response.headersSent) return void response.destroy()
-  response.writeHead(status, { 'content-type': 'application/json', ...(status === 401 && { 'www-authenticate': 'Bearer' }) })
+  response.writeHead(status, {
+    'content-type': 'application/json',
+    ...(status === 401 && { 'www-authenticate': 'Bearer' }),
+  })
   response.end(JSON.stringify({ jsonrpc: '2.0', id: null, error: { code: -32_000, message } }))
 }
 
@@ -45,14 +48,19 @@ export class Listener {
 
   async close(): Promise<void> {
     this.server.close()
-    await Promise.all([...this.sessions.values()].map(({ transport, relay }) => transport.close().then(() => relay.ended)))
+    await Promise.all(
+      [...this.sessions.values()].map(({ transport, relay }) => transport.close().then(() => relay.ended)),
+    )
   }
 
   private async handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { authorization = '', origin, 'mcp-session-id': id } = request.headers
-    const digests = [/^Bearer +(.+)$/i.exec(authorization)?.[1] ?? '', this.secret].map((text) => hash('sha256', text, 'buffer'))
+    const digests = [/^Bearer +(.+)$/i.exec(authorization)?.[1] ?? '', this.secret].map((text) =>
+      hash('sha256', text, 'buffer'),
+    )
     if (origin !== undefined) return refuse(response, 403, 'Web pages may not call this server')
-    if (!timingSafeEqual(digests[0]!, digests[1]!)) return refuse(response, 401, 'Send HOLDPOINT_MCP_TOKEN as a bearer token')
+    if (!timingSafeEqual(digests[0]!, digests[1]!))
+      return refuse(response, 401, 'Send HOLDPOINT_MCP_TOKEN as a bearer token')
     if (request.url?.split('?')[0] !== '/mcp') return refuse(response, 404, 'The server is at /mcp')
     if (typeof id !== 'string') return this.open(request, response)
 

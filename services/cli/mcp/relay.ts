@@ -56,7 +56,8 @@ export class Relay {
     if ('method' in message && 'id' in message) this.open.set((id = message.id), message.method)
     else if ('method' in message && message.method === 'notifications/cancelled')
       this.open.delete(message.params?.requestId as RequestId)
-    if (this.hasExited) return this.fail(id, ErrorCode.ConnectionClosed, 'The MCP server has exited, and must be restarted.')
+    if (this.hasExited)
+      return this.fail(id, ErrorCode.ConnectionClosed, 'The MCP server has exited, and must be restarted.')
     this.server.send(message).catch((error: unknown) => {
       if (wasTurnedAway(error))
         this.fail(id, ErrorCode.ConnectionClosed, `The MCP server did not take the request: ${messageOf(error)}`)

@@ -68,7 +68,12 @@ export function asyncApiDocument(): object {
     info: { title: 'Holdpoint', version: '1' },
     defaultContentType: 'application/json',
     servers: {
-      gate: { host: '{address}', protocol: 'nats', variables: { address: { default: '127.0.0.1:7421' } }, security: [login] },
+      gate: {
+        host: '{address}',
+        protocol: 'nats',
+        variables: { address: { default: '127.0.0.1:7421' } },
+        security: [login],
+      },
     },
     channels: {
       events: channel(
