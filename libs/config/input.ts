@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto'
 import canonicalize from 'canonicalize'
-import { assertFaithful, errorWithIssues, HoldpointError, limits, tooLarge, type Json } from '#protocol'
+import { assertFaithful, errorWithIssues, HoldpointError, jsonFault, limits, tooLarge, type Json } from '#protocol'
 import { failureOf, withinTime } from '#rules'
 import { issuesOf } from '#schemas'
 import type { Config } from './config.js'
@@ -23,9 +23,26 @@ export function hashInput(value: unknown, name = 'input', limitBytes: number = l
   return { json: JSON.stringify(value), hash: hash('sha256', canonical) }
 }
 
+/** A long key over many values is small as JSON, and gigabytes once each value is shown with its path. */
+function assertReadable(input: unknown): void {
+  if (pathsLength(input, 0) <= limits.inputPathsLength) return
+  const message = 'has too many values under keys that are too long: it could not be laid out for an approver'
+  throw jsonFault('input_too_large', ['input'], message)
+}
+
+function pathsLength(value: unknown, ownLength: number): number {
+  if (typeof value !== 'object' || value === null) return ownLength
+  let total = ownLength
+  if (Array.isArray(value)) for (const item of value) total += pathsLength(item, ownLength + 3)
+  else
+    for (const key in value) total += pathsLength((value as Record<string, unknown>)[key], ownLength + key.length + 1)
+  return total
+}
+
 /** Runs the tool's schema. Policy, reviewer, hash and tool all get what comes out. */
 export async function normaliseInput(config: Config, tool: string, input: unknown): Promise<NormalInput> {
   const supplied = hashInput(input)
+  assertReadable(input)
   const schema = config.tool(tool).input
   if (!schema) return supplied
 
@@ -41,6 +58,7 @@ export async function normaliseInput(config: Config, tool: string, input: unknow
   assertFaithful(result.value, 'input')
   if (JSON.stringify(result.value) === supplied.json) return supplied
   const normal = hashInput(result.value)
+  assertReadable(result.value)
   return normal.hash === supplied.hash ? normal : { suppliedHash: supplied.hash, ...normal }
 }
 

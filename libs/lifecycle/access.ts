@@ -18,7 +18,7 @@ export interface Viewer extends Principal {
   person?: Person
 }
 
-const ANY_APPROVER = '*'
+export const ANY_APPROVER = '*'
 
 /** Among a person's tenants, this stands for the actions that have none. */
 export const NO_TENANT = ''

@@ -2,7 +2,7 @@ import { isWithinTenant, whyNoVote } from './access.js'
 import type { CommandOf, Refusal, Ruling, Voting } from './commands.js'
 import type { Ballot, Event } from './events.js'
 import { grantStanding } from './standing.js'
-import { isSamePerson, type ActionState, type Terms } from './state.js'
+import { isSamePerson, type ActionState, type CastVote, type Terms } from './state.js'
 
 const MAX_EDITS = 10
 
@@ -31,7 +31,9 @@ export function vote(action: ActionState, command: CommandOf<'vote'>, now: strin
 export function count({ approval }: ActionState, ballot: Ballot): Event[] {
   const { approvalId, votes, quorum } = approval!
   const isDenial = ballot.decision === 'denied'
-  if (!isDenial && votes.some(({ approver }) => isSamePerson(approver, ballot.approver))) return []
+  const isTheirs = ({ approver, marks }: CastVote): boolean =>
+    isSamePerson(approver, ballot.approver) || marks?.some((mark) => ballot.marks?.includes(mark)) === true
+  if (!isDenial && votes.some(isTheirs)) return []
   const type = isDenial || votes.length + 1 >= quorum ? 'approval.resolved' : 'approval.voted'
   return [{ type, data: { approvalId, ...ballot } }]
 }

@@ -3,6 +3,8 @@ import type { EventData } from './events.js'
 import { isSamePerson, later, type ActionState, type Delivery, type Terms } from './state.js'
 
 const MAX_BACKOFF_MS = 3_600_000
+/** A channel passes on what an outside service asks for, which may be no time at all that a date can hold. */
+const MAX_WAIT_MS = 24 * MAX_BACKOFF_MS
 /** In a row. With the back-off, that is about a week. */
 const MAX_FAILURES = 180
 
@@ -71,7 +73,11 @@ export function recordDelivery(
   const { outcome, againMs, isFinal, ...rest } = report
   const isGivenUp = outcome === 'failed' && (isFinal || delivery.failures + 1 >= MAX_FAILURES)
   const backoffMs = outcome === 'failed' ? Math.min(1000 * 2 ** delivery.failures, MAX_BACKOFF_MS) : undefined
-  const waitMs = isGivenUp ? undefined : (againMs ?? backoffMs)
+  const waitMs = isGivenUp
+    ? undefined
+    : againMs === undefined
+      ? backoffMs
+      : Math.min(Math.max(againMs || 0, 0), MAX_WAIT_MS)
   const data = {
     delivery: index,
     via: delivery.via,

@@ -10,6 +10,8 @@ export interface Ballot {
   tokenId?: string
   reason?: Sealed
   callId: string
+  /** For someone who is not listed: keyed hashes of their address and ids, which show two of their names to be one person. */
+  marks?: string[]
   /** The action whose standing approval cast this vote. */
   standing?: string
 }

@@ -1,3 +1,4 @@
+import { ANY_APPROVER } from './access.js'
 import { afterStep, openDeliveries, wakeUpFor } from './deliveries.js'
 import type { EventData, Recorded } from './events.js'
 import { later, type ActionState, type ApprovalState } from './state.js'
@@ -73,8 +74,8 @@ function changesFrom(action: ActionState, event: Exclude<Recorded, { type: 'acti
     }
     case 'approval.escalated': {
       // Where any approver could decide, they still can.
-      const { approvers } = action.approval!
-      const widened = approvers && [...new Set([...approvers, ...event.data.approvers])]
+      const { approvers = [ANY_APPROVER] } = action.approval!
+      const widened = [...new Set([...approvers, ...event.data.approvers])]
       return { approval: { ...action.approval!, approvers: widened, escalatesAt: undefined } }
     }
     case 'approval.repeated': {
@@ -177,6 +178,9 @@ function deniedBy({ code, reason }: EventData['action.denied']): Partial<ActionS
 }
 
 function withVote(approval: ApprovalState, ballot: EventData['approval.voted'], at: string): ApprovalState {
-  const { decision, approver, via, relay, reason, standing, callId } = ballot
-  return { ...approval, votes: [...approval.votes, { decision, approver, via, relay, reason, standing, callId, at }] }
+  const { decision, approver, via, relay, reason, standing, marks, callId } = ballot
+  return {
+    ...approval,
+    votes: [...approval.votes, { decision, approver, via, relay, reason, standing, marks, callId, at }],
+  }
 }

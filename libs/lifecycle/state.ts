@@ -73,6 +73,7 @@ export interface Terms {
 }
 
 export interface CastVote extends Vote {
+  marks?: string[]
   callId: string
 }
 

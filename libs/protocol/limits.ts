@@ -2,6 +2,8 @@
 export const limits = {
   inputBytes: 256 * 1024,
   inputDepth: 64,
+  /** The paths of all an input's values, written out one after another, as they are for an approver. */
+  inputPathsLength: 4 * 1024 * 1024,
   contextBytes: 64 * 1024,
   /** One HTTP body or one call, as sent. */
   requestBytes: 1024 * 1024,

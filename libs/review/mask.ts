@@ -41,6 +41,16 @@ function isRedacted(steps: Steps, redact: string[]): boolean {
   return SECRET_NAME.test(names.at(-1) ?? '') || redact.some((name) => path.endsWith(`.${name.toLowerCase()}`))
 }
 
+/** In one pass, so that no mask is itself searched. */
+function withoutEchoes(summary: string, hidden: Set<string>): string {
+  const isEcho = new Uint8Array(summary.length)
+  for (const echo of [...hidden].filter(({ length }) => length >= MIN_ECHO_LENGTH)) {
+    for (let at = summary.indexOf(echo); at >= 0; at = summary.indexOf(echo, at + echo.length))
+      isEcho.fill(1, at, at + echo.length)
+  }
+  return summary.replace(/[^]/g, (unit, at: number) => (!isEcho[at] ? unit : isEcho[at - 1] ? '' : MASK))
+}
+
 /** Masks the fields named in `redact` and whatever is plainly a secret, and spells out invisible characters. */
 export function maskedReview({ input, summary }: { input: Json; summary?: string }, redact: string[] = []): Review {
   const fields: Field[] = []
@@ -57,7 +67,6 @@ export function maskedReview({ input, summary }: { input: Json; summary?: string
   walk(input, visit, (steps) => !isRedacted(steps, redact))
 
   // The tool's summary is made from the input, and may repeat what was just masked.
-  const echoes = [...hidden].filter(({ length }) => length >= MIN_ECHO_LENGTH).sort((a, b) => b.length - a.length)
-  const masked = summary && maskSecrets(echoes.reduce((text, echo) => text.replaceAll(echo, MASK), summary))
+  const masked = summary && maskSecrets(withoutEchoes(summary, hidden))
   return { summary: masked && reveal(masked).replace(/\s+/g, ' '), fields, isMasked: isMasked || masked !== summary }
 }

@@ -14,6 +14,7 @@ const config = configSource(
   },
   directory: async ({ user }) => {
     if (user === 'u-broken') throw new Error('no directory')
+    if (user.startsWith('twin')) return { email: 'twin@example.com', groups: ['finance'] }
     return { 'u-7': { email: 'seven@example.com' }, 'u-dana': { email: 'DANA@example.com' }, 'u-clerk': { groups: ['finance'] } }[user]
   },
   tools: { refund: { input: z.object({ orderId: z.string(), amount: z.number().positive(), to: z.string().default('card') }) } },
@@ -81,6 +82,12 @@ describe('case 11: the requester never approves, under any name', () => {
 })
 
 describe('the directory', () => {
+  test('someone whom it knows under two names is one vote of a quorum', async () => {
+    const actionId = await plan(refund('sam', 600))
+    for (const approver of ['twin-1', 'twin-2']) await relay.resolveActionApproval(actionId, { ...approved, approver })
+    expect(await agent.getAction(actionId)).toMatchObject({ status: 'pending_approval', approval: { votes: [{}] } })
+  })
+
   test("an end user decides their own agent's action, and nobody else does", async () => {
     const actionId = await plan({ tool: 'own', input: {}, user: 'u-7' })
     await expect(dana.resolveActionApproval(actionId, approved)).rejects.toMatchObject({ code: 'forbidden' })

@@ -9,10 +9,12 @@ const config = configSource(`{
   tools: {
     refund: { input: z.object({ amount: z.number(), note: z.string().optional() }), summary: ({ amount }) => 'Refund $' + amount },
     lost: { executionTtlMs: 1 },
+    dropped: { executionTtlMs: 1 },
   },
   policy: { rules: [
     deny('refund', { when: ({ input }) => input.amount > 1000, reason: 'Over $1,000' }),
     ask('refund', { approvers: ['finance'], reason: 'Money leaves', standing: { maxMs: 600_000, maxUses: 3, upTo: ['amount'] } }),
+    allow('dropped'),
     ask('wire', { approvers: ['finance'], quorum: 2 }),
     ask('contract', { approvers: ['lee'] }),
     ask('*', { approvers: ['finance'] }),
@@ -179,6 +181,19 @@ test('an unknown outcome is counted on every page, and listed', async () => {
   await visit('/unknown')
   expect(await textOf(page, '.count.unknown')).toBe('1')
   expect(await textOf(page, '.rows')).toMatch(/^lost.*Outcome unknown/)
+})
+
+test('so is that of an action which nobody was asked about', async () => {
+  const action = await ask({ tool: 'dropped' })
+  const body = { actionId: action.actionId, input: { amount: 200 } }
+  await gate.http('POST', '/v1/executions', { token: gate.token('agent', 'bot'), body })
+  await eventually(async () => (await stateOf(action)).status === 'unknown')
+  for (const list of ['/unknown', '/history']) {
+    await visit(list)
+    expect(await textOf(page, '.rows')).toMatch(/^dropped.*Outcome unknown/)
+  }
+  await open(action)
+  expect(await textOf(page)).toContain('Policy allowed it. It started and never reported back')
 })
 
 test('markup stays text in every field, invisible characters show, and a phone needs no sideways scrolling', async () => {

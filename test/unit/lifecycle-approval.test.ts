@@ -118,6 +118,16 @@ describe('deliveries', () => {
     expect(story.action.status).toBe('pending_approval')
   })
 
+  test.each([
+    [1e16, 86_400_000],
+    [-5, 0],
+    [NaN, 0],
+  ])('a wait of %d ms that a service asks for becomes %d', (againMs, waitMs) => {
+    const story = given(ask({ notify }))
+    step(story, 0, { outcome: 'progressed', againMs })
+    expect(waitsMs(story)[0]).toBe(waitMs)
+  })
+
   test('a step that is reported twice counts once', () => {
     const story = given(ask({ notify }))
     step(story, 0, { outcome: 'failed', code: 'down' })
@@ -158,6 +168,11 @@ test('those whom an approval escalates to may decide only once it has', () => {
   const story = given(ask({ approvers: ['finance'], escalate: { afterMs: 600_000, approvers: ['legal'] } }))
   expect(story.after(9).when(vote('lee')).code).toBe('forbidden')
   expect(story.after(1).when(vote('lee')).types).toEqual(['approval.escalated', 'approval.resolved'])
+})
+
+test('escalation lets an unlisted person decide where any listed one already could', () => {
+  const escalated = () => given(ask({ escalate: { afterMs: 60_000, approvers: ['requester'] } })).after(1)
+  expect(['sam', 'lee'].map((name) => escalated().when(vote(name)).code)).toEqual([undefined, undefined])
 })
 
 describe('between actions', () => {

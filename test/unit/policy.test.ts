@@ -73,6 +73,12 @@ describe('schemas', () => {
     expect(same.suppliedHash).toBeUndefined()
   })
 
+  test('an input that is small as JSON, and enormous with its paths, is refused', async () => {
+    const under = (keyLength) => normaliseInput(config, 'any', { ['k'.repeat(keyLength)]: Array(60_000).fill(0) })
+    await expect(under(40)).resolves.toHaveProperty('hash')
+    await expect(under(120_000)).rejects.toMatchObject({ code: 'input_too_large' })
+  })
+
   test('a refusal names the field, and a schema that hangs allows nothing', async () => {
     await expect(normaliseInput(config, 'deploy', { amount: 1, env: 5 })).rejects.toMatchObject({
       issues: [{ path: 'input.env' }],

@@ -61,3 +61,11 @@ test('what an edit changed is what was added, removed or given another value', (
     'b[1]',
   ])
 })
+
+test('a mask is never masked again', () => {
+  const review = maskedReview({
+    input: { token: ['secret', 'mask', 'ked]', 'asked'] },
+    summary: 'A secret, secretsecret.',
+  })
+  expect(review.summary).toBe('A [masked], [masked].')
+})

@@ -33,6 +33,9 @@ export class BallotBox {
     const ballot = {
       decision,
       approver: voter.name,
+      marks: voter.isListed
+        ? undefined
+        : voter.aliases?.map((alias) => this.presenter.vault.name(actionId, alias.toLowerCase())),
       via,
       relay,
       tokenId,

@@ -40,7 +40,7 @@ export class Desk {
   async open(visitor: Visitor, actionId: string): Promise<Case> {
     const { state, commits, person } = await this.visible(visitor, actionId)
     const review = await this.reader.review(viewerFor(person), state).catch(asRefusal)
-    const hasVoted = state.approval!.votes.some(({ approver }) => isSamePerson(approver, person.name))
+    const hasVoted = state.approval?.votes.some(({ approver }) => isSamePerson(approver, person.name))
     return {
       action: { ...this.presenter.action(state), ...(review instanceof Error ? {} : review) },
       commits,

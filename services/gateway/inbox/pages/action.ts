@@ -68,7 +68,9 @@ function endingOf({ status, by, reason, supersededBy, approval }: Action): Html 
   if (status === 'expired') return notice('plain', 'It expired, and did not run.')
   if (status === 'cancelled') return notice('plain', `Cancelled by ${by}${because}`)
   if (status === 'denied') return notice('bad', `Denied by ${by}${because}`)
-  const approved = `Approved by ${approval!.votes.map(({ approver }) => approver).join(' and ')}.`
+  const approved = approval
+    ? `Approved by ${approval.votes.map(({ approver }) => approver).join(' and ')}.`
+    : 'Policy allowed it.'
   if (status !== 'unknown') return notice('good', approved)
   return notice('warn', `${approved} It started and never reported back, so it may or may not have taken effect.`)
 }

@@ -111,7 +111,7 @@ function row(action: Action, list: ListName): Html {
 }
 
 function standingOf({ status, approval, standing, createdAt, expiresAt, updatedAt }: Action, list: ListName): Content {
-  const { votes, quorum } = approval!
+  const { votes = [], quorum = 0 } = approval ?? {}
   if (list === 'standing')
     return html`<span>${standing!.uses} of ${standing!.maxUses} used</span
       ><span>ends ${time(standing!.expiresAt)}</span>`

@@ -1,4 +1,5 @@
 import type { Action, Delivery, Receipt } from '#protocol'
+import { chainOf, credentialOf } from '#review'
 import type { Proof } from '../../reading/log-pages.js'
 import type { Case } from '../deciding/desk.js'
 import { actionPath } from '../web.js'
@@ -18,17 +19,17 @@ function entries(items: Content[]): Html {
 }
 
 export function detailsOf(action: Action): Html {
-  const { policy, approval, resource, createdAt, inputHash, reference, actionId, chain, connection, scopes } = action
-  const { approvers, escalatesAt } = approval!
-  return card('Why policy asked', [
+  const { policy, approval, resource, createdAt, inputHash, reference, actionId, chain } = action
+  const escalatesAt = approval?.escalatesAt
+  return card(`Why policy ${approval ? 'asked' : 'allowed it'}`, [
     html`<p class="lead">${policy.reason ?? 'The rule gives no reason.'}</p>`,
     facts([
       ['Rule', html`${policy.rule ?? 'The fallback'} of policy <code>${policy.policyVersion}</code>`],
-      ['Approvers', approvers?.join(', ') ?? 'Any'],
-      ['Asked', time(createdAt)],
+      ['Approvers', approval && (approval.approvers?.join(', ') ?? 'Any')],
+      [approval ? 'Asked' : 'Planned', time(createdAt)],
       ['Escalates', escalatesAt && time(escalatesAt)],
-      ['Through', chain?.join(' → ')],
-      ['Credential', connection && [connection, ...(scopes ?? [])].join(' · ')],
+      ['Through', chain && chainOf(action)],
+      ['Credential', credentialOf(action)],
       ['Resource', resource],
       ['Reference', reference],
       ['Input hash', digest(inputHash)],
@@ -37,8 +38,9 @@ export function detailsOf(action: Action): Html {
   ])
 }
 
-export function votesOf({ approval }: Action): Html {
-  const { votes, quorum } = approval!
+export function votesOf({ approval }: Action): Content {
+  if (!approval) return undefined
+  const { votes, quorum } = approval
   const approvals = votes.filter(({ decision }) => decision === 'approved').length
   const items = votes.map(({ decision, approver, via, at, reason, standing }) => [
     decision === 'approved' ? badge('Approved', 'good') : badge('Denied', 'bad'),
@@ -62,7 +64,7 @@ function delivery({ via, to, kind, status, code, sentAt, dueAt }: Delivery): Htm
 }
 
 export function deliveriesOf({ approval }: Action): Content {
-  return approval!.deliveries.length > 0 && card('Deliveries', entries(approval!.deliveries.map(delivery)))
+  return approval && approval.deliveries.length > 0 && card('Deliveries', entries(approval.deliveries.map(delivery)))
 }
 
 export function editsOf({ edits }: Action): Content {
