@@ -55,6 +55,10 @@ export function parsePipeline(text: string, file: string): Pipeline {
         faults.push({ offset: range![0], message: 'JSON cannot hold this number exactly; put it in quotes' })
     },
   })
+  if (!document.contents) faults.push({ offset: 0, message: 'the file is empty' })
+  // It looks like a space and is none to YAML, whose own message would then not name the cause.
+  const pasted = /(?:^ *|[:-])\u00A0/m.exec(source)
+  if (faults.length > 0 && pasted) faults.push({ offset: pasted.index, message: 'this line has a no-break space' })
   if (faults.length > 0) throw refusal(faults)
 
   let value: unknown
@@ -75,7 +79,8 @@ function faultsOf(document: Document, issue: z.core.$ZodIssue): Fault[] {
   })
   if (issue.code === 'unrecognized_keys') return issue.keys.map((key) => at([...issue.path, key], 'unknown key'))
   if (issue.code === 'invalid_key') return issue.issues.map(({ message }) => at(issue.path, message))
-  return [at(issue.path, issue.code === 'invalid_type' && issue.input === undefined ? 'is required' : issue.message)]
+  const isAbsent = issue.code === 'invalid_type' && (issue.input === undefined || issue.input === null)
+  return [at(issue.path, isAbsent ? 'needs a value' : issue.message)]
 }
 
 /** Where the path's last key is written, or as near to it as the file goes. */

@@ -19,7 +19,7 @@ test.each([
   [withSteps('name: a, approval: { tool: t }, needs: b', 'name: b, run: x'), 'a step needs every approval above it'],
   [withSteps('name: a, run: x, needs: [c]'), 'p.yaml:3: steps[0].needs[0]: no step is named "c"'],
   [withSteps('name: a'), 'p.yaml:3: steps[0]: must have either'],
-  [withSteps('run: x'), 'p.yaml:3: steps[0].name: is required'],
+  [withSteps('run: x'), 'p.yaml:3: steps[0].name: needs a value'],
   [withSteps('name: a, run: x, timeout: 5'), 'must be a whole number with a unit'],
   [withSteps('name: a, run: x, timeout: 25d'), 'must be at most 24d'],
   [withSteps('name: a, run: x, env: { HOLDPOINT_ENV: x }'), 'p.yaml:3: steps[0].env.HOLDPOINT_ENV: a name must be'],
@@ -27,7 +27,8 @@ test.each([
   [withSteps('name: a, run: *none'), 'p.yaml:3: no anchor is named none'],
   [withSteps('name: a, approval: { tool: t, input: 12345678901234567890 }'), 'p.yaml:3: JSON cannot hold'],
   [`${withSteps('name: a, run: x')}---\nname: y`, 'p.yaml:4: a file holds one pipeline'],
-  ['', 'p.yaml:1: the file'],
+  ['name:\u00A0x\nsteps: []', 'p.yaml:1: this line has a no-break space'],
+  ['', 'p.yaml:1: the file is empty'],
 ])('%j is refused with its line', (text, message) => {
   expect(() => parsePipeline(text, 'p.yaml')).toThrow(message)
 })

@@ -152,7 +152,7 @@ function conclude(
 }
 
 /** Whole lines, which read the same in a terminal and in a job's log. A short transfer prints none. */
-function progressNotes(): (progress: CheckpointProgress) => void {
+export function progressNotes(): (progress: CheckpointProgress) => void {
   let notedAt: number | undefined
   return ({ phase, doneBytes, totalBytes }) => {
     if (performance.now() < (notedAt ??= performance.now()) + PROGRESS_MS) return

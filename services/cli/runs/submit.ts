@@ -3,6 +3,7 @@ import { dirname, relative } from 'node:path'
 import { Gate } from '#client'
 import { checkVariables, readPipeline } from '#pipelines'
 import { HoldpointError, RUN_TOOL, runIdOf, whyNotReady } from '#protocol'
+import { progressNotes } from '../commands/pause.js'
 import type { Context } from '../context.js'
 import { connectAgent } from './agent.js'
 import { printOutput } from './watch.js'
@@ -29,7 +30,7 @@ export async function submit(context: Context, file: string, options: SubmitOpti
       user,
       tenant,
       resource: pipeline.name,
-      checkpoint: { workspace, exclude },
+      checkpoint: { workspace, exclude, onProgress: progressNotes() },
     })
     if (prepared.status === 'denied') throw whyNotReady(prepared)
     const runId = runIdOf(prepared.actionId)
