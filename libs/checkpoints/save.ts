@@ -30,7 +30,9 @@ export async function save(gate: Calls, request: Omit<CheckpointRequest, 'state'
   if (bytes > maxBytes) throw overLimit(maxBytes, bytes, entries)
 
   const tar = Readable.from(pack({ state, root, entries }, meter(onProgress, 'saving', bytes)), { highWaterMark: 2 })
-  const gzip = createGzip({ level: 1, chunkSize: limits.chunkBytes })
+  // Room for a few chunks lets compression go on while the upload waits for the gate.
+  const options = { level: 1, chunkSize: limits.chunkBytes, readableHighWaterMark: 2 * limits.chunkBytes }
+  const gzip = createGzip(options)
   // Whichever side fails, it reaches the upload as the error of the stream between them.
   pipeline(tar, gzip).catch(() => undefined)
   try {

@@ -148,6 +148,28 @@ describe('saving', () => {
   })
 })
 
+test('for a user who is not root, an unreadable file fails the pause, and a read-only folder comes and goes', () => {
+  const script = `
+    import * as fs from 'node:fs'
+    import { pack, scan, unpack, Workspace } from '#checkpoints'
+    if (process.getuid() === 0) process.setuid(65534)
+    const source = Workspace.at()
+    const { root } = source
+    fs.mkdirSync(root + '/locked')
+    fs.writeFileSync(root + '/locked/file', 'x', { mode: 0o400 })
+    fs.chmodSync(root + '/locked', 0o500)
+    fs.writeFileSync(root + '/secret', 'x', { mode: 0 })
+    const copy = Workspace.at()
+    await unpack(pack({ root, entries: await scan(root, ['secret']) }), { bytes: 1, entries: 2 }, copy)
+    const mode = fs.statSync(copy.root + '/locked').mode & 0o777
+    const cause = await scan(root).then((entries) => [...pack({ root, entries })]).catch((error) => error.message)
+    await Promise.all([source.remove(), copy.remove()])
+    console.log(JSON.stringify({ mode, cause, isLeft: fs.existsSync(copy.root) }))`
+  const printed = execFileSync(process.execPath, ['--input-type=module', '-e', script], { encoding: 'utf8' })
+  const cause = expect.stringContaining('secret: cannot be read (EACCES)')
+  expect(JSON.parse(printed)).toEqual({ mode: 0o500, cause, isLeft: false })
+})
+
 describe('restoring refuses, and leaves nothing of,', () => {
   const entry = (type, path, target?, size = 0) =>
     Buffer.concat([

@@ -33,6 +33,7 @@ export function detailsOf(action: Action): Html {
       ['Resource', resource],
       ['Reference', reference],
       ['Input hash', digest(inputHash)],
+      ['Checkpoint', action.checkpoint && digest(action.checkpoint.digest)],
       ['Action', html`<code>${actionId}</code>`],
     ]),
   ])
