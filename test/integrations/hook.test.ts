@@ -13,7 +13,9 @@ let gate, dana, auditor, env
 
 beforeAll(async () => {
   const policy = "{ rules: [allow('Read'), ask('Bash')] }"
-  gate = await TestGate.start(configSource(`{ agents: { claude: {} }, approvers: { dana: {} }, policy: ${policy} }`))
+  gate = await TestGate.start(
+    configSource(`{ agents: { claude: {}, watched: { observe: true } }, approvers: { dana: {} }, policy: ${policy} }`),
+  )
   dana = await gate.connect('approver', 'dana')
   auditor = await gate.connect('auditor', 'ada')
   const bin = join(gate.folder, 'bin')
@@ -76,6 +78,11 @@ test('cases 1 and 14: an edited call runs once, and a denied one is told why', a
 
 const READ = JSON.stringify(eventOf('Read', {}))
 const PATIENT = ['--user', 'sam', '--timeout', '60000']
+
+test("observe mode leaves the decision to Claude Code's own permissions", async () => {
+  const options = { env: { ...env, HOLDPOINT_TOKEN: gate.token('agent', 'watched') }, input: READ }
+  expect(await gate.cli(['hook', ...PATIENT], options)).toEqual({ code: 0, stdout: '', stderr: '' })
+})
 
 async function expectBlocked(args, input, more, why) {
   const { code, stdout, stderr } = await gate.cli(['hook', ...args], { env: { ...env, ...more }, input })
