@@ -42,6 +42,14 @@ describe('an action', () => {
     expect(await post('/v1/checks', refund(900))).toMatchObject({ status: 200, body: { effect: 'deny', rule: 4 } })
   })
 
+  test('carries a checkpoint, a chunk at a time', async () => {
+    const { uploadId } = (await post('/v1/uploads')).body
+    expect((await post('/v1/uploads/chunks', { uploadId, index: 0, data: 'eA==' })).body).toEqual({ bytes: 1 })
+    const upload = { uploadId, digest: '0'.repeat(64), bytes: 1, storedBytes: 1 }
+    const { actionId } = (await plan(refund(200, { upload }))).body
+    expect((await get(`/v1/actions/${actionId}/checkpoint?index=0`)).body).toEqual({ data: 'eA==' })
+  })
+
   test('goes from its request to its eight receipts', async () => {
     const { input } = refund(200)
     const { actionId, approvalId } = (await plan(refund(200, { context: [1] }))).body
