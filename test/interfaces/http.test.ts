@@ -298,6 +298,22 @@ describe('operating', () => {
     expect((await get('/v1/dead-letters', operator)).body).toEqual({ items: [], nextCursor: null })
   })
 
+  test('a run is submitted, executed, read and cancelled', async () => {
+    const input = { name: 'release', steps: [{ name: 'build', run: 'make' }] }
+    const { actionId } = (await plan({ tool: 'holdpoint.run', user: 'sam', input })).body
+    const { runId } = (await get(`/v1/actions/${actionId}`)).body
+    const { attemptId } = (await post('/v1/executions', { actionId, asRunner: true })).body
+    const output = { step: 0, part: 0, text: 'made' }
+    const progress = () =>
+      post(`/v1/actions/${actionId}/progress`, { attemptId, started: { step: 0, name: 'build' }, output })
+    expect((await progress()).body).toEqual({ stop: false })
+    expect((await get('/v1/runs')).body.items).toMatchObject([{ runId, status: 'running', step: 'build' }])
+    expect((await post(`/v1/runs/${runId}/cancel`, {})).body).toEqual({ runId, cancelled: true })
+    expect((await progress()).body).toEqual({ stop: true })
+    expect((await get(`/v1/runs/${runId}/output`)).body.items).toEqual([output])
+    expect((await get(`/v1/runs/${runId}`)).body.steps).toMatchObject([{ name: 'build', status: 'running' }])
+  })
+
   test('many calls go in one request, and each has its own answer', async () => {
     const calls = [20, -1].map((amount) => ({ id: `call${amount}`, data: refund(amount) }))
     const lines = (await post('/v1/calls/check', calls)).body.trimEnd().split('\n').sort()
