@@ -13,11 +13,14 @@ export async function gatedCall<Result>(
   gate: Gate,
   request: KeyedRequest,
   executor: Executor<Untyped, Result>,
+  /** The request's action, if it has just been prepared; this saves a trip. */
+  actionId?: string,
 ): Promise<CallOutcome<Result>> {
   let running: Running<Untyped> | undefined
   const start = (execution: Running<Untyped>): Result | Promise<Result> => executor((running = execution))
   try {
-    const result = await gate.run(request, start).catch((error: unknown) => {
+    const first = actionId ? gate.continueAction(actionId, start, { input: request.input }) : gate.run(request, start)
+    const result = await first.catch((error: unknown) => {
       const isEdited = !running && error instanceof InputChangedError && error.by !== undefined
       if (!isEdited) throw error
       return gate.continueAction(error.actionId!, start)

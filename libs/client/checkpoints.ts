@@ -8,6 +8,7 @@ import {
   type CheckpointRequest,
 } from '#protocol'
 import { assertSendable, type Session } from './session.js'
+import { emitWarning } from './warning.js'
 
 /** Where an action's checkpoint goes. Without `workspace`, into a temporary folder that lasts as long as the tool runs. */
 export type RestoreOptions = Pick<CheckpointRequest, 'workspace' | 'onProgress'>
@@ -42,7 +43,7 @@ export async function restoreCheckpoint(
 /** Never throws, since what became of the tool matters more to the caller. */
 export async function discard({ workspace }: Restored): Promise<void> {
   await workspace?.remove().catch((error: unknown) => {
-    process.emitWarning(`${workspace.root} was not cleared: ${messageOf(error)}`, { code: 'HOLDPOINT_WORKSPACE_LEFT' })
+    emitWarning('HOLDPOINT_WORKSPACE_LEFT', `${workspace.root} was not cleared: ${messageOf(error)}`)
   })
 }
 

@@ -22,8 +22,8 @@ export async function connect<Config = unknown>(options: ConnectOptions = {}): P
 
 export async function openSession(options: ConnectOptions): Promise<Session> {
   const { timeoutMs = DEFAULT_TIMEOUT_MS } = options
-  const url = (options.url ?? process.env.HOLDPOINT_URL ?? '').trim()
-  const token = (options.token ?? process.env.HOLDPOINT_TOKEN ?? '').trim()
+  const url = (options.url ?? globalThis.process?.env.HOLDPOINT_URL ?? '').trim()
+  const token = (options.token ?? globalThis.process?.env.HOLDPOINT_TOKEN ?? '').trim()
   const scheme = /^(nats|tls|https?):\/\/./i.exec(url)?.[1]!.toLowerCase()
   const longestMs = limits.callTimeoutMs - limits.waitMs
   if (!scheme)

@@ -1,6 +1,7 @@
 import { HoldpointError, type ActionRequest, type AnswerOf, type Delegation, type Effect } from '#protocol'
 import { firstMatch, isStricter, matches, type NumberedRule, type Rule } from '#rules'
 import { assertSendable, type Session } from './session.js'
+import { emitWarning } from './warning.js'
 
 /** A sub-agent's policy. It is evaluated in this process, and can only make the gate's decision stricter. */
 export type DelegatePolicy<Schemas = unknown> = Rule<Schemas>[] | { rules: Rule<Schemas>[]; fallback?: Effect }
@@ -65,7 +66,7 @@ async function verdictOf(session: Session, delegates: Delegate[], request: Actio
   const { context } = needsInput ? await session.call('check', { ...request, delegation }) : { context: undefined }
   for (const delegate of delegates) {
     const onFailure = (summary: string): void =>
-      process.emitWarning(`The sub-agent ${delegate.name} is denied: ${summary}`, { code: 'HOLDPOINT_RULE_FAILED' })
+      emitWarning('HOLDPOINT_RULE_FAILED', `The sub-agent ${delegate.name} is denied: ${summary}`)
     const options = { fallback: delegate.fallback, timeoutMs: TIMEOUT_MS, onFailure }
     const { effect } = (await firstMatch(rulesOf(delegate), context!, options)).verdict
     if (isStricter(effect, delegation.effect)) delegation = { chain, effect, by: delegate.name }

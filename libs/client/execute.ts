@@ -12,6 +12,7 @@ import type { Untyped } from '#rules'
 import { discard, restoreCheckpoint, type RestoreOptions } from './checkpoints.js'
 import { hostedResult } from './hosted.js'
 import type { Session } from './session.js'
+import { emitWarning } from './warning.js'
 
 /** What a tool is handed when it may run. */
 export interface Running<Input> extends Execution<Input> {
@@ -93,10 +94,10 @@ async function report(session: Session, outcome: RequestOf<'outcome'>, giveUpAt?
   } catch (error) {
     if (giveUpAt === undefined) {
       const warning = `${outcome.actionId} ${outcome.status}, but the gate has not recorded it: ${messageOf(error)}`
-      process.emitWarning(warning, { code: 'HOLDPOINT_OUTCOME_UNREPORTED' })
+      emitWarning('HOLDPOINT_OUTCOME_UNREPORTED', warning)
     }
     const until = giveUpAt ?? Date.now() + LATE_REPORT_MS
     if (session.isPassing(error) && Date.now() < until)
-      setTimeout(() => void report(session, outcome, until), 1000).unref()
+      setTimeout(() => void report(session, outcome, until), 1000).unref?.()
   }
 }

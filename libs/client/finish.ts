@@ -2,6 +2,7 @@ import { HoldpointError, messageOf } from '#protocol'
 import type { Untyped } from '#rules'
 import { execute, type Executor, type Running } from './execute.js'
 import type { Session } from './session.js'
+import { emitWarning } from './warning.js'
 
 export interface FinishOptions {
   /** Gets what a tool returned, to take up whatever `execution.context` says was waiting for it. */
@@ -22,7 +23,7 @@ export async function complain({ onError }: FinishOptions, error: unknown, actio
       trouble instanceof HoldpointError
         ? messageOf(trouble)
         : 'Its tool or a callback threw; pass onError to see the error'
-    process.emitWarning(`${actionId ?? 'Holdpoint'}: ${what}`, { code: 'HOLDPOINT_UNATTENDED_FAILURE' })
+    emitWarning('HOLDPOINT_UNATTENDED_FAILURE', `${actionId ?? 'Holdpoint'}: ${what}`)
   }
   if (!onError) return warn(error)
   await new Promise((resolve) => resolve(onError(error, actionId))).catch(warn)

@@ -57,7 +57,8 @@ export class HttpLink implements Link {
     let failure: unknown
     try {
       const headers = { authorization: `Bearer ${this.token}`, 'content-type': 'application/json' }
-      const options = { method: 'POST', headers, body, signal: controller.signal, redirect: 'error' } as const
+      // A redirect is never followed. Not every runtime's `fetch` accepts 'error'.
+      const options = { method: 'POST', headers, body, signal: controller.signal, redirect: 'manual' } as const
       const response = await fetch(`${this.base}${CALLS_PATH}/${operation}`, options)
       if (response.ok) await this.readAnswers(response)
       else failure = await problemOf(response)

@@ -19,12 +19,8 @@ export type TokenClaims = Principal & { tokenId: string }
 export function readClaims(token: string): TokenClaims {
   try {
     const body = /^hp1_([\w-]+)\.[\w-]+$/.exec(token)![1]!
-    const [role, name, tokenId, tenant] = JSON.parse(Buffer.from(body, 'base64url').toString()) as [
-      Role,
-      string,
-      string,
-      string?,
-    ]
+    const bytes = Uint8Array.from(atob(body.replaceAll('-', '+').replaceAll('_', '/')), (byte) => byte.charCodeAt(0))
+    const [role, name, tokenId, tenant] = JSON.parse(new TextDecoder().decode(bytes)) as [Role, string, string, string?]
     return { role, name, tokenId, tenant }
   } catch {
     throw new HoldpointError(

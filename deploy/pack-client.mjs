@@ -1,0 +1,46 @@
+// Packs @holdpoint/client from the built files of holdpoint, into the folder given (default: the working folder).
+import { execFileSync } from 'node:child_process'
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join, resolve } from 'node:path'
+import { fileURLToPath } from 'node:url'
+
+const ENTRIES = ['.', './vercel-ai', './openai-agents', './langgraph', './mastra']
+const IMPORT = /(?:\bfrom |\bimport ?\(?)['"](#[\w-]+|@[\w.-]+\/[\w.-]+|\w[\w.-]*)(?:\/[^'"]*)?['"]/g
+
+const root = fileURLToPath(new URL('..', import.meta.url))
+const whole = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
+const pick = (object, keys) => Object.fromEntries(Object.entries(object).filter(([key]) => keys.includes(key)))
+const exported = pick(whole.exports, ENTRIES)
+
+// A set's loop also visits what is added to it, so this reaches every lib that the entries do.
+const libs = new Set(Object.values(exported).map((entry) => entry.default.split('/').at(-2)))
+const packages = []
+const folder = mkdtempSync(join(tmpdir(), 'holdpoint-client-'))
+try {
+  for (const lib of libs) {
+    const built = join(root, 'dist/libs', lib)
+    cpSync(built, join(folder, 'dist/libs', lib), { recursive: true })
+    for (const file of readdirSync(built, { recursive: true }).filter((name) => /\.[jt]s$/.test(name))) {
+      for (const [, name] of readFileSync(join(built, file), 'utf8').matchAll(IMPORT)) {
+        if (name.startsWith('#')) libs.add(name.slice(1))
+        else packages.push(name)
+      }
+    }
+  }
+  const manifest = {
+    name: '@holdpoint/client',
+    description: "Holdpoint's SDK and framework adapters, without the server.",
+    ...pick(whole, ['version', 'license', 'type', 'engines', 'imports', 'peerDependencies', 'peerDependenciesMeta']),
+    exports: { ...exported, './package.json': './package.json' },
+    dependencies: pick(whole.dependencies, packages),
+  }
+  writeFileSync(join(folder, 'package.json'), JSON.stringify(manifest, null, 2))
+  cpSync(join(root, 'LICENSE'), join(folder, 'LICENSE'))
+  cpSync(join(root, 'docs/client.md'), join(folder, 'README.md'))
+  const destination = resolve(process.argv[2] ?? '.')
+  const name = execFileSync('npm', ['pack', '--silent', '--pack-destination', destination], { cwd: folder })
+  console.log(join(destination, String(name).trim()))
+} finally {
+  rmSync(folder, { recursive: true, force: true })
+}

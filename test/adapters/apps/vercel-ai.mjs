@@ -1,0 +1,2 @@
+export * from './shared.mjs'
+export { languageModel as model } from './script.mjs'
