@@ -1,7 +1,6 @@
 // Runs the installed client where there are only web standards: no process, Buffer, setImmediate or Node module.
 import { readFileSync } from 'node:fs'
-import { createRequire } from 'node:module'
-import { resolve } from 'node:path'
+import { pathToFileURL } from 'node:url'
 import { createContext, SourceTextModule } from 'node:vm'
 
 const context = createContext({
@@ -11,10 +10,10 @@ const context = createContext({
 const modules = new Map()
 
 function link(specifier, { identifier }) {
-  const file = createRequire(identifier).resolve(specifier)
+  const file = import.meta.resolve(specifier, identifier)
   if (!file.includes('node_modules') || /\/nats\//.test(file)) throw new Error(`${identifier} loads ${specifier}`)
   if (!modules.has(file))
-    modules.set(file, new SourceTextModule(readFileSync(file, 'utf8'), { context, identifier: file }))
+    modules.set(file, new SourceTextModule(readFileSync(new URL(file), 'utf8'), { context, identifier: file }))
   return modules.get(file)
 }
 
@@ -27,6 +26,6 @@ const agent = `
   const gate = await connect(${process.argv[2]})
   const { free } = guardTools(gate, { free: { execute: ({ word }) => word } }, { user: 'sam' })
   console.log(await free.execute({ word: 'ran' }, { toolCallId: 'call_0' }))`
-const main = new SourceTextModule(agent, { context, identifier: resolve('main.mjs') })
+const main = new SourceTextModule(agent, { context, identifier: pathToFileURL('main.mjs').href })
 await main.link(link)
 await main.evaluate()

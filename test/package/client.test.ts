@@ -38,7 +38,14 @@ test('it installs in under 5 MB, with no server and no framework', () => {
 
 test('over HTTP it needs only web standards', async () => {
   const options = JSON.stringify({ url: gate.url, token: gate.token('agent', 'bot') })
-  expect(await node('--experimental-vm-modules', join(ROOT, 'test/package/client-web.mjs'), options)).toBe('ran\n')
+  expect(
+    await node(
+      '--experimental-vm-modules',
+      '--experimental-import-meta-resolve',
+      join(ROOT, 'test/package/client-web.mjs'),
+      options,
+    ),
+  ).toBe('ran\n')
 })
 
 test('it has what it loads on demand, and works over NATS', async () => {

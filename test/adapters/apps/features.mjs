@@ -25,7 +25,7 @@ async function askAi(refund, options, args = input) {
 }
 
 const streaming = aiTool({
-  inputSchema: z.object({ at: z.coerce.date() }),
+  inputSchema: z.object({ at: z.string().transform((text) => new Date(text)) }),
   async *execute({ at }, options) {
     yield 'started'
     yield `${at.getUTCFullYear()} ${await statusOf(options)}`
