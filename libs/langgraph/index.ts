@@ -22,12 +22,12 @@ interface StructuredTool {
 }
 
 /** Puts LangChain tools behind the gate. An ask becomes a LangGraph interrupt. */
-export function guardTools<const Tools extends readonly { name: string }[]>(
-  gate: Gate,
+export function guardTools<const Tools extends readonly { name: string }[], Schemas>(
+  gate: Gate<Schemas>,
   tools: Tools,
   options: GuardToolsOptions,
 ): { -readonly [Index in keyof Tools]: Tools[Index] } {
-  const guard = new ToolGuard(gate, options)
+  const guard = new ToolGuard(gate as Gate, options)
   return tools.map((tool) => guarded(guard, tool as StructuredTool)) as never
 }
 

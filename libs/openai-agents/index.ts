@@ -22,12 +22,12 @@ const FAILURE = 'An error occurred while running the tool.'
 class ToolFailure extends Error {}
 
 /** Puts function tools of the OpenAI Agents SDK behind the gate. An ask becomes an interruption. */
-export function guardTools<const Tools extends readonly { type: string; name: string }[]>(
-  gate: Gate,
+export function guardTools<const Tools extends readonly { type: string; name: string }[], Schemas>(
+  gate: Gate<Schemas>,
   tools: Tools,
   options: GuardToolsOptions,
 ): { -readonly [Index in keyof Tools]: Tools[Index] } {
-  const guard = new ToolGuard(gate, options)
+  const guard = new ToolGuard(gate as Gate, options)
   return tools.map((tool) => guarded(guard, tool as FunctionTool)) as never
 }
 

@@ -25,12 +25,12 @@ interface AiTool {
 }
 
 /** Puts AI SDK tools behind the gate. An ask becomes a `tool-approval-request`. */
-export function guardTools<Tools extends Record<string, object>>(
-  gate: Gate,
+export function guardTools<Tools extends Record<string, object>, Schemas>(
+  gate: Gate<Schemas>,
   tools: Tools,
   options: GuardToolsOptions,
 ): Tools {
-  const guard = new ToolGuard(gate, options)
+  const guard = new ToolGuard(gate as Gate, options)
   return Object.fromEntries(Object.entries(tools).map(([name, tool]) => [name, guarded(guard, name, tool)])) as Tools
 }
 

@@ -4,6 +4,7 @@ import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals'
 import { startTestGate } from '#testing'
+import { output, ROOT } from '../package/processes.js'
 import { AgentProcess } from './agent-process.js'
 import { modernNode, QUIET } from './modern-node.mjs'
 
@@ -128,6 +129,18 @@ test('tools keep their features: streams, output schemas, artifacts, dates, exec
   const env = { ...QUIET, HOLDPOINT_URL: gate.url, HOLDPOINT_TOKEN: gate.token('agent', 'bot') }
   const script = fileURLToPath(new URL('apps/features.mjs', import.meta.url))
   expect((await promisify(execFile)(modernNode(), [script], { env })).stdout).toBe('done\n')
+})
+
+test("guarded tools keep their types, and fit where the frameworks' own do", async () => {
+  const tsc = [
+    process.execPath,
+    'node_modules/typescript/bin/tsc',
+    '--ignoreConfig',
+    '--noEmit',
+    '--strict',
+    '--skipLibCheck',
+  ]
+  expect(await output(ROOT, [...tsc, '--module', 'nodenext', '--types', 'node', 'test/adapters/types.mts'])).toBe('')
 })
 
 test('with the gate down, each model gets a clear error and nothing runs', async () => {
