@@ -99,14 +99,14 @@ export class ToolGuard {
   }
 
   private async requestOf(call: FrameworkCall): Promise<KeyedRequest> {
-    const { callId, input } = call as FrameworkCall & { input: unknown }
+    const { callId } = call
     if (!callId) throw new TypeError(`The guarded tool ${call.tool} needs a tool call's id, and was called without one`)
     const { names = {}, ...options } = this.options
     const resolve = async <Value>(resolver: Resolver<Value>): Promise<Value> =>
-      typeof resolver === 'function' ? (resolver as (call: FrameworkCall) => Value)(call) : resolver
+      typeof resolver === 'function' ? await (resolver as (call: FrameworkCall) => Promise<Value>)(call) : resolver
     const request = {
       tool: Object.hasOwn(names, call.tool) ? names[call.tool]! : call.tool,
-      input: input as unknown,
+      input: call.input as unknown,
       user: await resolve(options.user),
       tenant: await resolve(options.tenant),
       resource: await resolve(options.resource).catch((error: unknown) => {
