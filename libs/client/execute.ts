@@ -1,14 +1,5 @@
-import {
-  clip,
-  HoldpointError,
-  limits,
-  messageOf,
-  type ExecuteRequest,
-  type Execution,
-  type Outcome,
-  type RequestOf,
-} from '#protocol'
-import type { Untyped } from '#rules'
+import { clip, HoldpointError, limits, messageOf, type ExecuteRequest, type Execution, type RequestOf } from '#protocol'
+import { kindOf, type Untyped } from '#rules'
 import { discard, restoreCheckpoint, type RestoreOptions } from './checkpoints.js'
 import { hostedResult } from './hosted.js'
 import type { Session } from './session.js'
@@ -51,13 +42,16 @@ export async function execute<Input, Result>(
     // Moving a tool into the gate then takes no change to its callers.
     return (await hostedResult(session, error.actionId!)) as Result
   }
-  let status: Outcome = 'failed'
+  let status: RequestOf<'outcome'>['status'] = 'failed'
   let reference: string | undefined
   const setReference = (text: string): void => void (reference = clip(String(text).toWellFormed(), limits.textLength))
   try {
     const result = await executor({ setReference, ...execution })
     status = 'succeeded'
     return result
+  } catch (error) {
+    if (kindOf(error) === 'unknown') status = 'unknown'
+    throw error
   } finally {
     await report(session, { actionId: execution.actionId, attemptId, status, reference })
   }

@@ -78,8 +78,8 @@ export interface Operations extends RunOperations {
   resume: { request: ById; answer: Prepared }
   execute: { request: ExecuteRequest; answer: Execution }
   outcome: {
-    request: ById<{ attemptId: string; status: Outcome; reference?: string }>
-    answer: ById<{ status: Outcome }>
+    request: ById<{ attemptId: string; status: Outcome | 'unknown'; reference?: string }>
+    answer: ById<{ status: Outcome | 'unknown' }>
   }
   result: { request: ById<{ waitMs?: number }>; answer: Action & { result?: Json } }
   work: { request: { tools: string[]; max?: number; waitMs?: number }; answer: { actionIds: string[] } }

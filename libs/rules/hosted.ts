@@ -19,7 +19,7 @@ export interface HostedOptions<Input> {
   idempotent?: boolean
 }
 
-/** A hosted tool throws this to say more about a failure than that there was one. */
+/** A tool throws this to say more about a failure than that there was one. */
 export class ToolError extends Error {
   /** Recognised by this mark, since a configuration may import another copy of the package than the gate's. */
   readonly isHoldpointToolError = true
@@ -37,4 +37,9 @@ export class ToolError extends Error {
     super(message, options)
     this.name = 'ToolError'
   }
+}
+
+/** What an error says of its tool's effect, if it is a `ToolError`. */
+export function kindOf(error: unknown): ToolError['kind'] | undefined {
+  return (error as Partial<ToolError> | undefined)?.isHoldpointToolError ? (error as ToolError).kind : undefined
 }

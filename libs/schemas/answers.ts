@@ -168,7 +168,7 @@ export const answerSchemas: { [Name in OperationName]: z.ZodType<AnswerOf<Name>>
     context: json.optional(),
     edits,
   }),
-  outcome: z.object({ actionId: string, status: z.enum(['succeeded', 'failed']) }),
+  outcome: z.object({ actionId: string, status: z.enum(['succeeded', 'failed', 'unknown']) }),
   result: action.extend({ result: json.optional() }),
   work: z.object({ actionIds: string.array() }),
   startUpload: z.object({ uploadId: string, maxBytes: z.int(), chunkBytes: z.int() }),

@@ -99,7 +99,12 @@ export const requestSchemas: { [Name in OperationName]: z.ZodObject & z.ZodType<
     attemptId: uniqueId,
     asRunner: z.literal(true).optional(),
   }),
-  outcome: z.strictObject({ actionId, attemptId: uniqueId, status: outcome, reference: text.optional() }),
+  outcome: z.strictObject({
+    actionId,
+    attemptId: uniqueId,
+    status: z.enum([...outcome.options, 'unknown']),
+    reference: text.optional(),
+  }),
   settle: z.strictObject({ actionId, status: outcome, reason: text.optional() }),
   putGrant: z.strictObject({ ...grantOwner, refreshToken }),
   removeGrant: z.strictObject(grantOwner),

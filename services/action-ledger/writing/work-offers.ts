@@ -54,9 +54,10 @@ export class WorkOffers {
       // It waits from the start, so that an approval during the query is not missed.
       this.waiters.add(waiter)
       this.backlog(call).then(
-        (found) => {
+        ({ found, isFull }) => {
           const fresh = found.filter((actionId) => !this.offered.has(actionId)).slice(0, call.max)
-          if (fresh.length > 0) waiter.give(fresh)
+          // A full page of which others have just taken all says nothing of what lies behind it, so the worker asks again.
+          if (fresh.length > 0 || isFull) waiter.give(fresh)
           // An offer that lapses, or an action that came as another was handed over, is found by the worker's next call.
           else if (this.waiters.has(waiter)) timer = setTimeout(() => waiter.give([]), Math.min(call.waitMs, OFFER_MS))
         },
@@ -65,10 +66,10 @@ export class WorkOffers {
     })
   }
 
-  private async backlog({ viewer, tools, max }: WorkCall): Promise<string[]> {
+  private async backlog({ viewer, tools, max }: WorkCall): Promise<{ found: string[]; isFull: boolean }> {
     await this.projector.sync()
-    const query = (): ReturnType<TermContext['rows']['awaitingWorker']> =>
-      this.context.rows.awaitingWorker(viewer, tools, max + this.offered.size)
-    return (await this.projector.checked(query)).rows.map(({ id }) => id)
+    const limit = max + this.offered.size
+    const { rows } = await this.projector.checked(() => this.context.rows.awaitingWorker(viewer, tools, limit))
+    return { found: rows.map(({ id }) => id), isFull: rows.length === limit }
   }
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { hostedLimits, type ToolSettings } from '#config'
 import type { Execution } from '#protocol'
-import type { ToolError } from '#rules'
+import { kindOf } from '#rules'
 
 export type TryResult =
   | { status: 'succeeded'; result: unknown }
@@ -24,9 +24,7 @@ async function tryOnce(tool: ToolSettings, { attemptId, ...execution }: Executio
   ).then(
     (result): TryResult => ({ status: 'succeeded', result }),
     (error: unknown): TryResult => {
-      const kind = (error as Partial<ToolError> | undefined)?.isHoldpointToolError
-        ? (error as ToolError).kind
-        : undefined
+      const kind = kindOf(error)
       // Being cut off says nothing of what had already happened.
       if (kind === 'unknown' || timeUp.signal.aborted) return { status: 'unknown', cause: causeOf(error) }
       return { status: 'failed', cause: causeOf(error), isFinal: kind === 'refused' }
