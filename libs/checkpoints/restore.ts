@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { createGunzip } from 'node:zlib'
-import { HoldpointError, limits, messageOf, type Checkpoint, type CheckpointRequest, type Json } from '#protocol'
+import { HoldpointError, limits, messageOf, type Checkpoint, type Json, type RestoreOptions } from '#protocol'
 import { damaged } from './format.js'
 import { download, meter, type Calls } from './transfer.js'
 import { unpack } from './unpack.js'
@@ -20,7 +20,7 @@ export async function restore(
   gate: Calls,
   actionId: string,
   recorded: Checkpoint,
-  { workspace: folder, onProgress }: Pick<CheckpointRequest, 'workspace' | 'onProgress'>,
+  { workspace: folder, onProgress }: RestoreOptions,
 ): Promise<Restored> {
   let workspace: Workspace | undefined
   let spool: FileHandle | undefined

@@ -1,17 +1,7 @@
 import type { Restored } from '#checkpoints'
-import {
-  assertFaithful,
-  HoldpointError,
-  limits,
-  messageOf,
-  type ActionRequest,
-  type CheckpointRequest,
-} from '#protocol'
+import { assertFaithful, HoldpointError, limits, messageOf, type ActionRequest, type RestoreOptions } from '#protocol'
 import { assertSendable, type Session } from './session.js'
 import { emitWarning } from './warning.js'
-
-/** Where an action's checkpoint goes. Without `workspace`, into a temporary folder that lasts as long as the tool runs. */
-export type RestoreOptions = Pick<CheckpointRequest, 'workspace' | 'onProgress'>
 
 /** Gives the request as the gate takes it, once its checkpoint is stored whole. */
 export async function withUpload(session: Session, { checkpoint, ...request }: ActionRequest): Promise<ActionRequest> {

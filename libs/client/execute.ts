@@ -1,6 +1,15 @@
-import { clip, HoldpointError, limits, messageOf, type ExecuteRequest, type Execution, type RequestOf } from '#protocol'
+import {
+  clip,
+  HoldpointError,
+  limits,
+  messageOf,
+  type ExecuteRequest,
+  type Execution,
+  type RequestOf,
+  type RestoreOptions,
+} from '#protocol'
 import { kindOf, type Untyped } from '#rules'
-import { discard, restoreCheckpoint, type RestoreOptions } from './checkpoints.js'
+import { discard, restoreCheckpoint } from './checkpoints.js'
 import { hostedResult } from './hosted.js'
 import type { Session } from './session.js'
 import { emitWarning } from './warning.js'

@@ -9,12 +9,13 @@ import {
   type Page,
   type Prepared,
   type Receipt,
+  type RestoreOptions,
   type RequestOf,
   type Verification,
   type VoteRequest,
 } from '#protocol'
 import type { AsJson, Received, Supplied, Untyped } from '#rules'
-import { withUpload, type RestoreOptions } from './checkpoints.js'
+import { withUpload } from './checkpoints.js'
 import { callThrough, delegateOf, type Delegate, type DelegatePolicy } from './delegation.js'
 import { assertExecutor, execute, type Executor } from './execute.js'
 import { guard, type Guarded, type GuardOptions } from './guard.js'

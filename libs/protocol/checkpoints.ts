@@ -43,3 +43,6 @@ export function formatBytes(bytes: number): string {
   const power = Math.min(4, Math.floor(Math.log2(bytes || 1) / 10))
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`
 }
+
+/** Where an action's checkpoint goes. Without `workspace`, into a temporary folder that lasts as long as the tool runs. */
+export type RestoreOptions = Pick<CheckpointRequest, 'workspace' | 'onProgress'>

@@ -290,8 +290,13 @@ test("the sweeper takes the uploads that no action needs, once they are old, and
   expect((await refusal(bot.prepareAction(refund(200, { upload: abandoned })))).code).toBe('upload_incomplete')
 
   // A new term finds what the last one left: here, the upload of one more repeat.
+  // After kill -9 the server may bring back what was purged, so this looks for that upload and does not count.
+  const subjects = () => ledger.subjectsOf(STREAM, checkpointSubject('main', '*', '*'))
+  const before = await subjects()
   await bot.prepareAction(request)
+  const left = [...(await subjects())].find((subject) => !before.has(subject))
+  expect(left).toBeDefined()
   await gate.restart()
-  await eventually(async () => (await stored('*')) === 3)
+  await eventually(async () => !(await subjects()).has(left))
   expect(await bot.continueAction(actionId, (running) => running.checkpoint.state)).toBe('kept')
 })
