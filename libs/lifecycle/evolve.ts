@@ -31,6 +31,7 @@ function copyOf(action: ActionState): ActionState {
     grants: action.grants,
     deliveries: action.deliveries,
     edits: action.edits,
+    askedHash: action.askedHash,
     standing: action.standing,
     capabilityExpiresAt: action.capabilityExpiresAt,
     refusedAttempt: action.refusedAttempt,
@@ -87,7 +88,12 @@ function changesFrom(action: ActionState, event: Exclude<Recorded, { type: 'acti
     case 'action.edited': {
       const { by, callId, previousHash, inputHash, changed, copy, recorded } = event.data
       const plan = { ...action.plan, inputHash, suppliedHash: undefined, copy, recorded }
-      return { plan, edits: [...(action.edits ?? []), { by, at: event.at, callId, previousHash, inputHash, changed }] }
+      const askedHash = action.askedHash ?? action.plan.suppliedHash ?? previousHash
+      return {
+        plan,
+        askedHash,
+        edits: [...(action.edits ?? []), { by, at: event.at, callId, previousHash, inputHash, changed }],
+      }
     }
     case 'delivery.progressed':
     case 'delivery.sent':

@@ -146,6 +146,8 @@ export interface ActionState {
   grants: string[]
   deliveries: Delivery[]
   edits?: EditState[]
+  /** After an edit, the hash of the input as the agent supplied it. */
+  askedHash?: string
   /** The standing approval that was given along with this action's. */
   standing?: Standing
   capabilityExpiresAt?: string

@@ -221,6 +221,8 @@ export interface ActionFilter {
   user?: string
   tenant?: string
   resource?: string
+  /** The hash of the input as its agent supplied it, before any schema or edit. */
+  inputHash?: string
   /** An ISO 8601 time; only actions planned at or after it. */
   since?: string
   /** Only the actions that carry a standing approval which can still be used. */

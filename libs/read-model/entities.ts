@@ -11,6 +11,7 @@ export class ActionRow {
   @Column('text') requester!: string
   @Column('text', { nullable: true }) tenant!: string | null
   @Column('text', { nullable: true }) resource!: string | null
+  @Column('text', { name: 'asked_hash' }) askedHash!: string
   @Column('text', { nullable: true }) reason!: string | null
   @Column('text', { name: 'approval_id', nullable: true }) approvalId!: string | null
   @Column('text', { array: true, nullable: true }) audience!: string[] | null

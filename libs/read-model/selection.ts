@@ -16,7 +16,7 @@ const SEARCHED = `lower(concat_ws(' ', action.id, action.tool, action.agent, act
 /** The rows that match, among those that `maySee` grants the viewer. */
 export function select(
   actions: Repository<ActionRow>,
-  { viewer, awaiting, search, since, standing, status, agent, tool, user, tenant, resource }: Selection,
+  { viewer, awaiting, search, since, standing, status, agent, tool, user, tenant, resource, inputHash }: Selection,
 ): SelectQueryBuilder<ActionRow> {
   const { person } = viewer
   const badges = viewer.role === 'approver' ? (person ? badgesOf(person) : []) : undefined
@@ -28,6 +28,7 @@ export function select(
     ['action.requester = :value', user],
     ['action.tenant = :value', tenant],
     ['action.resource = :value', resource],
+    ['action.askedHash = :value', inputHash],
     ['action.createdAt >= :value', since && new Date(since)],
     ['action.tenant = :value', viewer.tenant],
     ['action.agent = :value', viewer.role === 'agent' ? viewer.name : undefined],

@@ -50,6 +50,11 @@ const actionColumns: Column<ActionRow>[] = [
   { name: 'resource', value: ({ action }) => action.plan.resource, fixed: true },
   { name: 'run_id', value: ({ action }) => action.plan.run?.runId, fixed: true },
   { name: 'created_at', value: ({ action }) => action.createdAt, type: 'timestamptz', fixed: true },
+  {
+    name: 'asked_hash',
+    value: ({ action }) => action.askedHash ?? action.plan.suppliedHash ?? action.plan.inputHash,
+    fixed: true,
+  },
   { name: 'status', value: ({ action }) => action.status },
   { name: 'reason', value: ({ action }) => action.policy.reason?.replace(/\p{Cc}/gu, ' ') },
   { name: 'approval_id', value: ({ action }) => action.approval?.approvalId },

@@ -1,13 +1,14 @@
 import { LRUCache } from 'lru-cache'
 import { callKey, gatedCall, isRefusal, notRun, type CallOutcome } from '#adapters'
 import type { Executor, Gate } from '#client'
-import { isOpenStatus, limits, type Action, type ActionRequest } from '#protocol'
+import { isOpenStatus, type Action, type ActionRequest } from '#protocol'
 import type { Untyped } from '#rules'
 
 export const REPEAT_ADVICE = 'Once it is approved, make the same call again, with the same arguments, and it will run.'
 export const RETRY_WINDOW_MS = 60_000
 /** A denial by policy that is younger than this is taken for the answer to the call in hand. */
 const FRESH_MS = 2000
+const LOOK_BACK = 100
 
 export interface RepeatOptions {
   /** Sets these calls apart from identical ones of the same agent that go to another server. */
@@ -69,7 +70,7 @@ export class Repeats {
       if (this.isSpent(last, 0)) after = known.actionId
     }
 
-    for (let steps = 0; ; steps++) {
+    for (let steps = 0, isAtEnd = false; ; steps++) {
       const remember = (actionId: string, wasPending = false): unknown =>
         this.places.set(series, { after, actionId, wasPending })
       const idempotencyKey = after ? `${series}.${after}` : series
@@ -81,13 +82,15 @@ export class Repeats {
       if ('result' in outcome || !outcome.actionId) return outcome
       const { status, actionId } = outcome
       remember(actionId, status === 'pending')
-      // Whoever was told to wait hears how it ended, however late. A refusal further on may be of this very call.
-      const isAnswer =
-        (known?.wasPending && known.actionId === actionId) || (status === 'denied' && (known || steps > 0))
-      if (status === 'pending' || isAnswer) return outcome
+      // Whoever was told to wait hears how it ended, however late.
+      if (status === 'pending' || (known?.wasPending && known.actionId === actionId)) return outcome
+      // What follows the end of the series is this very call's, whatever the clocks say. One met on the way may be old.
+      if (status === 'denied' && isAtEnd) return outcome
       const action = await gate.getAction(actionId)
       if (!this.isSpent(action)) return outcome
-      after = steps === 0 ? await this.lastSpent(gate, action) : actionId
+      const last = steps === 0 || status === 'denied' ? await this.lastSpent(gate, action) : undefined
+      after = steps === 0 ? last!.actionId : actionId
+      isAtEnd = last?.isNewest === true && last.actionId === after
     }
   }
 
@@ -102,12 +105,12 @@ export class Repeats {
   }
 
   /** Skips to the end of a long series, but never past an action that still answers for it. */
-  private async lastSpent(gate: Gate, spent: Action): Promise<string> {
+  private async lastSpent(gate: Gate, spent: Action): Promise<{ actionId: string; isNewest: boolean }> {
     const { agent, tool, user, tenant, resource, createdAt: since } = spent
-    const { items } = await gate.listActions({ agent, tool, user, tenant, resource, since, limit: limits.pageSize })
-    const alike = items.filter(
-      (action) => askedHash(action) === askedHash(spent) && action.tenant === tenant && action.resource === resource,
-    )
-    return (alike[alike.findLastIndex((action) => !this.isSpent(action)) + 1] ?? spent).actionId
+    const filter = { agent, tool, user, tenant, resource, since, inputHash: askedHash(spent), limit: LOOK_BACK }
+    const { items } = await gate.listActions(filter)
+    const alike = items.filter((action) => action.tenant === tenant && action.resource === resource)
+    const { actionId } = alike[alike.findLastIndex((action) => !this.isSpent(action)) + 1] ?? spent
+    return { actionId, isNewest: actionId === (alike[0] ?? spent).actionId }
   }
 }

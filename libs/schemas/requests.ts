@@ -126,6 +126,10 @@ export const requestSchemas: { [Name in OperationName]: z.ZodObject & z.ZodType<
     user: label.optional(),
     tenant: label.optional(),
     resource: label.optional(),
+    inputHash: z
+      .string()
+      .regex(/^[0-9a-f]{64}$/, 'must be 64 small hex digits')
+      .optional(),
     since: moment.optional(),
     standing: z.boolean().optional(),
     cursor,

@@ -1,11 +1,11 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
-import { HoldpointError } from '#protocol'
+import { HoldpointError, messageOf } from '#protocol'
 import { addActionCommands } from './commands/actions.js'
 import { addDoctorCommands } from './commands/doctor.js'
 import { addGrantCommands } from './commands/grants.js'
-import { addHookCommands } from './commands/hook.js'
+import { addHookCommands, isHookCall } from './commands/hook.js'
 import { addHostingCommands } from './commands/hosting.js'
 import { addInboxCommands } from './commands/inbox.js'
 import { addPauseCommands } from './commands/pause.js'
@@ -15,6 +15,7 @@ import { addReceiptCommands } from './commands/receipts.js'
 import { addRunCommands } from './commands/runs.js'
 import { addSetupCommands } from './commands/setup.js'
 import { addVoteCommands } from './commands/votes.js'
+import { block } from './hook/verdict.js'
 import { printError } from './output.js'
 
 const { version } = createRequire(import.meta.url)('holdpoint/package.json') as { version: string }
@@ -52,6 +53,8 @@ try {
   await program.parseAsync()
 } catch (error) {
   process.exitCode = error instanceof CommanderError ? error.exitCode : 1
+  // A fault in a global option comes before any command is chosen, and the hook's host would take exit code 1 as leave to go on.
+  if (process.exitCode !== 0 && isHookCall(process.argv.slice(2))) block(messageOf(error))
   const asJson = process.argv.includes('--json')
   if (!(error instanceof CommanderError)) printError(error, asJson)
   else if (error.message.startsWith('error: '))

@@ -94,6 +94,7 @@ test.each([
   ['is not JSON', PATIENT, '{', {}],
   ['no valid tool_input', PATIENT, JSON.stringify(eventOf('Read', [])), {}],
   ["'--user <name>' not specified", [], READ, {}],
+  ["'--data <dir>' argument missing", [...PATIENT, '--data'], READ, {}],
   ['Set HOLDPOINT_TOKEN', PATIENT, READ, { HOLDPOINT_TOKEN: '' }],
   ['ENOTDIR', PATIENT, READ, { XDG_CACHE_HOME: CLI }],
 ])('it exits with 2 on: %s', (why, args, input, more) => expectBlocked(args, input, more, why))

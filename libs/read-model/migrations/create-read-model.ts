@@ -24,6 +24,7 @@ export class CreateReadModel implements MigrationInterface {
         tenant text,
         resource text,
         run_id text,
+        asked_hash text COLLATE "C" NOT NULL,
         reason text,
         approval_id text,
         audience text[],

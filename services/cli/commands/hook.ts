@@ -29,6 +29,13 @@ export function addHookCommands(program: Command): void {
     })
 }
 
+/** Whether `hook` is the command, or would be had an unset variable not left `--data` or `--config` without its value. */
+export function isHookCall(args: string[]): boolean {
+  const isWord = (arg: string, index: number): boolean =>
+    arg === 'hook' || !(arg.startsWith('-') || /^--(data|config)$/.test(args[index - 1] ?? ''))
+  return args.find(isWord) === 'hook'
+}
+
 function fail(error: unknown): never {
   return block(messageOf(error))
 }

@@ -48,6 +48,11 @@ function stepsOf(definition: Definition, chain: ActionState[], presenter: Presen
       Object.assign(steps[step] ?? {}, rest, { status: shown, reason: presenter.vault.open(actionId, reason) })
     }
   }
+  // A runner's word is enough for its own steps, but only an action can pass an approval.
+  for (const [index, step] of steps.entries()) {
+    if (!definition.steps[index]!.approval || step.status !== 'succeeded' || step.actionId) continue
+    Object.assign(step, { status: 'failed', reason: 'The runner went past it without an approval' })
+  }
   return steps
 }
 
