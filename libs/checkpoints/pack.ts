@@ -11,7 +11,7 @@ export interface Contents {
   /** The state's JSON text. */
   state?: Buffer
   root?: string
-  entries?: Entry[]
+  entries?: Iterable<Entry>
 }
 
 /**

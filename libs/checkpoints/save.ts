@@ -25,13 +25,13 @@ export async function save(gate: Calls, request: Omit<CheckpointRequest, 'state'
   if (state && state.length > limits.stateBytes) throw tooLarge('checkpoint.state', limits.stateBytes)
   const root = workspace === undefined ? undefined : resolve(workspace)
   const entries = root === undefined ? undefined : await scan(root, exclude)
-  const bytes = (entries ?? []).reduce((sum, { size }) => sum + size, state?.length ?? 0)
+  const bytes = (entries?.bytes ?? 0) + (state?.length ?? 0)
   const { uploadId, maxBytes } = await gate.call('startUpload', {})
   if (bytes > maxBytes) throw overLimit(maxBytes, bytes, entries)
 
   const tar = Readable.from(pack({ state, root, entries }, meter(onProgress, 'saving', bytes)), { highWaterMark: 2 })
   // Room for a few chunks lets compression go on while the upload waits for the gate.
-  const options = { level: 1, chunkSize: limits.chunkBytes, readableHighWaterMark: 2 * limits.chunkBytes }
+  const options = { level: 1, chunkSize: 4 * limits.chunkBytes, readableHighWaterMark: 4 * limits.chunkBytes }
   const gzip = createGzip(options)
   // Whichever side fails, it reaches the upload as the error of the stream between them.
   pipeline(tar, gzip).catch(() => undefined)
@@ -43,8 +43,8 @@ export async function save(gate: Calls, request: Omit<CheckpointRequest, 'state'
   }
 }
 
-function overLimit(maxBytes: number, bytes: number, entries: Entry[] = []): HoldpointError {
-  const largest = entries
+function overLimit(maxBytes: number, bytes: number, entries: Iterable<Entry> = []): HoldpointError {
+  const largest = [...entries]
     .filter(({ size }) => size > 0)
     .sort((a, b) => b.size - a.size)
     .slice(0, LARGEST_NAMED)

@@ -4,6 +4,7 @@ import { setImmediate as breathe } from 'node:timers/promises'
 import ignore from 'ignore'
 import { errorWithIssues, messageOf, type HoldpointError, type Issue } from '#protocol'
 import type { Entry } from './format.js'
+import { Listing } from './listing.js'
 import { leaves } from './links.js'
 
 const ENTRIES_PER_TURN = 1000
@@ -17,9 +18,9 @@ export function unreadable(path: string, error: unknown): Issue {
 }
 
 /** Lists a workspace, each folder before its contents. It throws if anything in it could not be restored. */
-export async function scan(root: string, exclude: string[] = []): Promise<Entry[]> {
+export async function scan(root: string, exclude: string[] = []): Promise<Listing> {
   const excluded = ignore({ ignorecase: false, allowRelativePaths: true }).add(exclude)
-  const entries: Entry[] = []
+  const entries = new Listing()
   const issues: Issue[] = []
   const links = new Map<string, string>()
   const firstNames = new Map<string, string>()
@@ -66,7 +67,7 @@ export async function scan(root: string, exclude: string[] = []): Promise<Entry[
         if (exclude.length > 0 && stats?.isDirectory() && excluded.ignores(`${path}/`)) continue
         const found = stats ? describe(path, stats) : 'has a name that is not UTF-8'
         if (typeof found === 'string') issues.push({ path, message: found })
-        else if (entries.push(found) % ENTRIES_PER_TURN === 0) await breathe()
+        else if (entries.add(found) % ENTRIES_PER_TURN === 0) await breathe()
       } catch (error) {
         issues.push(unreadable(path, error))
       }

@@ -19,7 +19,7 @@ export interface Calls {
 }
 
 /** How many chunks are on their way at once, which is what bounds the memory of a transfer. */
-const WINDOW = 4
+const WINDOW = 6
 /** Enough for a slow line, or for the gate to restart, so that neither loses a long transfer. */
 const CHUNK_TIMEOUT_MS = 60_000
 const PROGRESS_MS = 100

@@ -1,5 +1,6 @@
 import { Controller } from '@nestjs/common'
 import { EventPattern } from '@nestjs/microservices'
+import type { ActionState } from '#lifecycle'
 import { errorFrom, HoldpointError, invalidCapability } from '#protocol'
 import type { LedgerCall, LedgerReply, WorkCall } from '#service'
 import { answerEach, type Call } from '#transport'
@@ -47,11 +48,16 @@ function replyOf(term: Term, { type, brief }: LedgerCall, { transition, commits 
   const { action, refusal, generation, needsClearance } = transition
   if (refusal && refusal.code !== 'not_ready') throw errorFrom(refusal)
   return {
-    action: brief && !refusal ? undefined : action,
+    action: refusal ? action : brief ? undefined : type === 'use' ? withoutApproval(action!) : action,
     commits: type === 'read' ? commits : undefined,
     capability: generation === undefined ? undefined : term.ledgerKey.capability(action!.actionId, generation),
     needsClearance,
     started: action?.execution?.started,
     notReady: refusal && true,
   }
+}
+
+/** An executor that may go on needs the request, and not how it came to be approved. */
+function withoutApproval(action: ActionState): ActionState {
+  return { ...action, approval: undefined, deliveries: [], grants: [] }
 }

@@ -10,7 +10,7 @@ import { headerOf, paddingOf } from '../../dist/libs/checkpoints/format.js'
 import { folderWith, snapshot } from './helpers.js'
 
 const sizesOf = (entries) => ({ bytes: entries.reduce((sum, { size }) => sum + size, 0), entries: entries.length })
-const pathsIn = async (root, exclude) => (await scan(root, exclude)).map(({ path }) => path).sort()
+const pathsIn = async (root, exclude) => [...(await scan(root, exclude))].map(({ path }) => path).sort()
 
 function* slices(bytes, size) {
   for (let start = 0; start < bytes.length; start += size) yield bytes.subarray(start, start + size)
@@ -77,7 +77,7 @@ describe('a round trip', () => {
   test("is a tar that the system's own reads the same", async () => {
     const root = build(fc.sample(step, { seed: 5, numRuns: 25 }))
     const to = folderWith()
-    const input = Buffer.concat([...pack({ state: Buffer.from('[1]'), root, entries: await scan(root) })])
+    const input = Buffer.concat([...pack({ state: Buffer.from('[1]'), root, entries: [...(await scan(root))] })])
     execFileSync('tar', ['-xpf', '-', '--delay-directory-restore', '-C', to], { input, stdio: 'pipe' })
     expect(snapshot(join(to, 'workspace'))).toEqual(snapshot(root))
     expect(fs.readFileSync(join(to, 'state.json'), 'utf8')).toBe('[1]')
@@ -133,7 +133,7 @@ describe('saving', () => {
   test('keeps the contents of a file whose other name is excluded', async () => {
     const root = folderWith({ a: 'shared' })
     fs.linkSync(join(root, 'a'), join(root, 'b'))
-    expect(await scan(root, ['a'])).toMatchObject([{ path: 'b', type: 'File', size: 6 }])
+    expect([...(await scan(root, ['a']))]).toMatchObject([{ path: 'b', type: 'File', size: 6 }])
   })
 
   test.each([
@@ -160,7 +160,7 @@ test('for a user who is not root, an unreadable file fails the pause, and a read
     fs.chmodSync(root + '/locked', 0o500)
     fs.writeFileSync(root + '/secret', 'x', { mode: 0 })
     const copy = Workspace.at()
-    await unpack(pack({ root, entries: await scan(root, ['secret']) }), { bytes: 1, entries: 2 }, copy)
+    await unpack(pack({ root, entries: [...(await scan(root, ['secret']))] }), { bytes: 1, entries: 2 }, copy)
     const mode = fs.statSync(copy.root + '/locked').mode & 0o777
     const cause = await scan(root).then((entries) => [...pack({ root, entries })]).catch((error) => error.message)
     await Promise.all([source.remove(), copy.remove()])
