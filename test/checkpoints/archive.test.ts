@@ -9,7 +9,7 @@ import { pack, scan, unpack, Workspace } from '#checkpoints'
 import { headerOf, paddingOf } from '../../dist/libs/checkpoints/format.js'
 import { folderWith, snapshot } from './helpers.js'
 
-const sizesOf = (entries) => ({ bytes: entries.reduce((sum, { size }) => sum + size, 0), entries: entries.length })
+const sizesOf = ({ bytes, length }) => ({ bytes, entries: length })
 const pathsIn = async (root, exclude) => [...(await scan(root, exclude))].map(({ path }) => path).sort()
 
 function* slices(bytes, size) {

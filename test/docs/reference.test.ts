@@ -50,7 +50,6 @@ describe('the pages', () => {
     const broken = linksOf(page).filter((link) => {
       const [path, anchor] = link.split('#')
       const target = path ? join(dirname(page), path) : page
-      if (target === 'docs/performance.md') return false
       return !existsSync(join(ROOT, target)) || (anchor !== undefined && !anchorsOf(target).includes(anchor))
     })
     expect(broken).toEqual([])
