@@ -13,6 +13,11 @@ export function isNotice(output: unknown): output is Notice {
   return typeof holdpoint === 'string' && typeof message === 'string'
 }
 
+/** A notice as an AI SDK model output, since a tool's own `toModelOutput` knows only the tool's results. */
+export function noticeForModel(output: unknown): { type: 'text'; value: string } | undefined {
+  return isNotice(output) ? { type: 'text', value: JSON.stringify(output) } : undefined
+}
+
 export function outputOf<Result>(outcome: CallOutcome<Result>): Result | Notice<Result> {
   if (outcome.status === 'ran') return outcome.result
   const { status: holdpoint, message } = outcome

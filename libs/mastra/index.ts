@@ -1,4 +1,4 @@
-import { cannotGuard, carrying, isNotice, outputOf, ToolGuard, type GuardToolsOptions } from '#adapters'
+import { cannotGuard, carrying, noticeForModel, outputOf, ToolGuard, type GuardToolsOptions } from '#adapters'
 import type { Gate } from '#client'
 
 export { executionOf, isNotice, type GuardToolsOptions, type Notice, type ToolCall } from '#adapters'
@@ -58,9 +58,6 @@ function guarded(guard: ToolGuard, name: string, tool: MastraTool): object {
       const { message, actionId } = outcome
       return agent!.suspend({ holdpoint: 'pending', message, actionId, input, thread })
     },
-    toModelOutput:
-      toModelOutput &&
-      ((output: unknown) =>
-        isNotice(output) ? { type: 'text', value: JSON.stringify(output) } : toModelOutput.call(tool, output)),
+    toModelOutput: toModelOutput && ((output: unknown) => noticeForModel(output) ?? toModelOutput.call(tool, output)),
   })
 }

@@ -1,8 +1,8 @@
 import {
   cannotGuard,
   carrying,
-  isNotice,
   isStream,
+  noticeForModel,
   outputOf,
   ToolGuard,
   type FrameworkCall,
@@ -58,10 +58,7 @@ function guarded(guard: ToolGuard, name: string, tool: AiTool): object {
       ),
     toModelOutput:
       toModelOutput &&
-      ((options: { output: unknown }) =>
-        isNotice(options.output)
-          ? { type: 'text', value: JSON.stringify(options.output) }
-          : toModelOutput.call(tool, options)),
+      ((options: { output: unknown }) => noticeForModel(options.output) ?? toModelOutput.call(tool, options)),
   }
 }
 
