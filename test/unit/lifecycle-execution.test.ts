@@ -1,20 +1,12 @@
 import { describe, expect, test } from '@jest/globals'
+import { EIGHT_RECEIPTS } from '../promises/helpers.js'
 import { commands, given } from './story.js'
 
 const { plan, vote, resume, use, start, report, settle, cancel, tick } = commands
 const approved = [plan('ask'), vote('dana')]
 
 test('an approved action leaves exactly eight receipts', () => {
-  expect(given(...approved, use('a'), report('a')).receipts.map(({ type }) => type)).toEqual([
-    'action.planned',
-    'policy.decision',
-    'approval.requested',
-    'approval.resolved',
-    'capability.issued',
-    'capability.consumed',
-    'execution.started',
-    'execution.succeeded',
-  ])
+  expect(given(...approved, use('a'), report('a')).receipts.map(({ type }) => type)).toEqual(EIGHT_RECEIPTS)
 })
 
 describe('capabilities', () => {
