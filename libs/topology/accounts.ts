@@ -97,8 +97,8 @@ function permissionsOf(service: ServiceName): Permissions {
   }
 }
 
-/** The whole configuration of a nats-server, embedded or deployed. It holds secrets. */
-export function natsConfig(keys: KeyFolder, { storeDir, listen }: { storeDir: string; listen: string }): string {
+/** The accounts and logins of a nats-server's configuration. They hold secrets. */
+export function accountsConfig(keys: KeyFolder): { accounts: object; authorization: object } {
   // Services, not streams: across a service import a client's reply subject stays in the client's own account.
   const inbound = [...publicCalls, 'holdpoint.agent.*.events.>']
   const users = serviceNames.map((user) => ({
@@ -106,20 +106,7 @@ export function natsConfig(keys: KeyFolder, { storeDir, listen }: { storeDir: st
     password: keys.read(`nats-${user}.key`),
     permissions: permissionsOf(user),
   }))
-  const config = {
-    listen,
-    max_payload: 4 * 1024 * 1024,
-    max_control_line: 16 * 1024,
-    ping_interval: '20s',
-    jetstream: {
-      store_dir: storeDir,
-      sync_interval: 'always',
-      cipher: 'aes',
-      key: keys.read('jetstream.key'),
-      // Streams reserve their byte limits against these, so they are set past any disk. The limits that count are the streams'.
-      max_file_store: 2 ** 50,
-      max_memory_store: 2 ** 32,
-    },
+  return {
     accounts: {
       [GATE]: {
         jetstream: 'enabled',
@@ -146,5 +133,4 @@ export function natsConfig(keys: KeyFolder, { storeDir, listen }: { storeDir: st
       },
     },
   }
-  return `${JSON.stringify(config, null, 2)}\n`
 }

@@ -1,2 +1,3 @@
-export { admissionFor, LOGIN_USER, natsConfig } from './accounts.js'
+export * from './accounts.js'
+export * from './server-config.js'
 export * from './streams.js'

@@ -8,12 +8,14 @@ import { addGrantCommands } from './commands/grants.js'
 import { addHookCommands, isHookCall } from './commands/hook.js'
 import { addHostingCommands } from './commands/hosting.js'
 import { addInboxCommands } from './commands/inbox.js'
+import { addKeyCommands } from './commands/keys.js'
 import { addPauseCommands } from './commands/pause.js'
 import { addMcpCommands } from './commands/mcp.js'
 import { addPolicyCommands } from './commands/policy.js'
 import { addReceiptCommands } from './commands/receipts.js'
 import { addRunCommands } from './commands/runs.js'
 import { addSetupCommands } from './commands/setup.js'
+import { addTokenCommands } from './commands/tokens.js'
 import { addVoteCommands } from './commands/votes.js'
 import { block } from './hook/verdict.js'
 import { printError } from './output.js'
@@ -31,6 +33,8 @@ const program = new Command('holdpoint')
   .exitOverride()
 
 addSetupCommands(program)
+addTokenCommands(program)
+addKeyCommands(program)
 addHostingCommands(program)
 addActionCommands(program)
 addVoteCommands(program)
