@@ -1,10 +1,40 @@
+import { createHmac } from 'node:crypto'
 import type { KeyFolder } from '#keys'
 import { accountsConfig } from './accounts.js'
 
+/** Addresses are `host:port`, and files are named as the server will see them. */
+export interface ServerOptions {
+  storeDir: string
+  listen: string
+  /** Where `/healthz` is served. It has no login. */
+  monitor?: string
+  /** `routes` names every node, and may include this one. */
+  cluster?: { name: string; listen: string; routes: string[] }
+  /** For clients and routes alike. Routes always show a certificate; clients must if `verifyClients`. */
+  tls?: { certFile: string; keyFile: string; caFile?: string; verifyClients?: boolean }
+}
+
+const ROUTE_USER = 'holdpoint-routes'
+
 /** The whole configuration of a nats-server, embedded or deployed. It holds secrets. */
-export function natsConfig(keys: KeyFolder, { storeDir, listen }: { storeDir: string; listen: string }): string {
+export function natsConfig(keys: KeyFolder, { storeDir, listen, monitor, cluster, tls }: ServerOptions): string {
+  const key = keys.read('jetstream.key')
+  const certificate = tls && { cert_file: tls.certFile, key_file: tls.keyFile, ca_file: tls.caFile }
+  const password = createHmac('sha256', key).update('holdpoint nats routes').digest('hex')
   const config = {
+    server_name: cluster?.name,
     listen,
+    http: monitor,
+    tls: tls && { ...certificate, verify: tls.verifyClients ?? false },
+    cluster: cluster && {
+      name: 'holdpoint',
+      listen: cluster.listen,
+      // Clients keep to the addresses that they were given: a node's own may be unreachable, or not in its certificate.
+      no_advertise: true,
+      authorization: { user: ROUTE_USER, password },
+      routes: cluster.routes.map((route) => `nats://${ROUTE_USER}:${password}@${route}`),
+      tls: certificate,
+    },
     max_payload: 4 * 1024 * 1024,
     max_control_line: 16 * 1024,
     ping_interval: '20s',
@@ -12,7 +42,7 @@ export function natsConfig(keys: KeyFolder, { storeDir, listen }: { storeDir: st
       store_dir: storeDir,
       sync_interval: 'always',
       cipher: 'aes',
-      key: keys.read('jetstream.key'),
+      key,
       // Streams reserve their byte limits against these, so they are set past any disk. The limits that count are the streams'.
       max_file_store: 2 ** 50,
       max_memory_store: 2 ** 32,
