@@ -1,5 +1,6 @@
 import { isIPv6 } from 'node:net'
 import { pino, type Logger } from 'pino'
+import { readyWhile } from '#telemetry'
 import { note } from '../output.js'
 
 export interface Address {
@@ -52,8 +53,11 @@ export class Host {
     // A parent that started this process with an IPC channel takes it along when it goes.
     process.once('disconnect', () => this.finish())
     if (process.connected === false) return
-    start().catch(this.halt)
+    let [hasStarted, isStopping] = [false, false]
+    readyWhile(() => hasStarted && !isStopping)
+    start().then(() => (hasStarted = true), this.halt)
     const failure = await this.finished
+    isStopping = true
     for (let stop; (stop = this.stops.pop());)
       await Promise.resolve()
         .then(stop)
