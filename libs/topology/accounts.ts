@@ -1,4 +1,4 @@
-import { serviceNames, type KeyFolder, type ServiceName } from '#keys'
+import { deriveKey, serviceNames, type KeyFolder, type ServiceName } from '#keys'
 import { LoginIssuer, type Admission, type Permissions } from '#nats'
 import {
   answerSubject,
@@ -22,13 +22,32 @@ import {
   signInBucket,
   signOutBucket,
 } from './streams.js'
+import { revocationStream, tokenBucket } from './tokens.js'
 
 const GATE = 'HOLDPOINT'
 const CLIENTS = 'HOLDPOINT_CLIENTS'
 const LOGINS = 'HOLDPOINT_LOGINS'
+/** The name that a server gives its system account anyway, and under which a cluster stores its metadata. */
+const SYSTEM = '$SYS'
 
 /** The gateway's second NATS user, which answers logins. */
 export const LOGIN_USER = 'holdpoint-logins'
+
+/** A service's user in the server's system account. Its password follows from the service's own NATS key. */
+export function systemLogin(keys: KeyFolder, service: ServiceName): { user: string; password: string } {
+  const password = deriveKey(keys.read(`nats-${service}.key`), 'nats system')
+    .export()
+    .toString('hex')
+  return { user: `${service}-system`, password }
+}
+
+/** Any service may read the servers' settings. Only the gateway may list connections, and close one. */
+function systemUserOf(keys: KeyFolder, service: ServiceName): { user: string; permissions: Permissions } {
+  const login = systemLogin(keys, service)
+  const requests = ['PING.JSZ', 'PING.VARZ', ...(service === 'gateway' ? ['PING.CONNZ', '*.KICK'] : [])]
+  const publish = requests.map((request) => `$SYS.REQ.SERVER.${request}`)
+  return { ...login, permissions: { publish, subscribe: [`_INBOX_${login.user}.>`] } }
+}
 
 const publicCalls = roles.map((role) => `holdpoint.${role}.*.calls.>`)
 const publicAnswers = roles.map((role) => `holdpoint.${role}.*.answers.>`)
@@ -56,7 +75,11 @@ function permissionsOf(service: ServiceName): Permissions {
   const home = homeOf({ role: 'service', name: service })
   const api = (...verbs: string[]): string[] => verbs.map((verb) => `$JS.API.${verb}`)
   const own: Record<ServiceName, string[]> = {
-    gateway: [...publicCalls, `$KV.${signInBucket.name}.>`, `$KV.${signOutBucket.name}.>`],
+    gateway: [
+      ...publicCalls,
+      ...revocationStream.subjects,
+      ...[signInBucket, signOutBucket, tokenBucket].map(({ name }) => `$KV.${name}.>`),
+    ],
     policy: [
       'holdpoint.copies.*',
       checkpointSubject('*', '*', 'owner'),
@@ -98,7 +121,7 @@ function permissionsOf(service: ServiceName): Permissions {
 }
 
 /** The accounts and logins of a nats-server's configuration. They hold secrets. */
-export function accountsConfig(keys: KeyFolder): { accounts: object; authorization: object } {
+export function accountsConfig(keys: KeyFolder): { accounts: object; system_account: string; authorization: object } {
   // Services, not streams: across a service import a client's reply subject stays in the client's own account.
   const inbound = [...publicCalls, 'holdpoint.agent.*.events.>']
   const users = serviceNames.map((user) => ({
@@ -106,6 +129,7 @@ export function accountsConfig(keys: KeyFolder): { accounts: object; authorizati
     password: keys.read(`nats-${user}.key`),
     permissions: permissionsOf(user),
   }))
+  const systemUsers = serviceNames.map((service) => systemUserOf(keys, service))
   return {
     accounts: {
       [GATE]: {
@@ -123,13 +147,15 @@ export function accountsConfig(keys: KeyFolder): { accounts: object; authorizati
         ],
       },
       [LOGINS]: { users: [{ user: LOGIN_USER, password: keys.read('nats-login.key') }] },
+      [SYSTEM]: { users: systemUsers },
     },
+    system_account: SYSTEM,
     authorization: {
       timeout: 3,
       auth_callout: {
         issuer: new LoginIssuer(keys.read('login.pem')).publicKey,
         account: LOGINS,
-        auth_users: [LOGIN_USER, ...serviceNames],
+        auth_users: [LOGIN_USER, ...serviceNames, ...systemUsers.map(({ user }) => user)],
       },
     },
   }
