@@ -1,3 +1,4 @@
 export * from './accounts.js'
 export * from './server-config.js'
 export * from './streams.js'
+export * from './tokens.js'
