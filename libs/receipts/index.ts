@@ -1,5 +1,7 @@
+export { anchorText, appendAnchor, readAnchorFile } from './anchor-file.js'
 export { ChainFault, ChainVerifier, intact } from './chain-verifier.js'
 export { CommitBuilder } from './commit-builder.js'
 export { GENESIS, linesOf, tipOf, type Link } from './format.js'
+export { keyIdOf, readKeyRing, successorText } from './key-ring.js'
 export { Signer, TipChecker } from './signatures.js'
 export { verifyExport } from './verify-export.js'

@@ -1,14 +1,16 @@
-import { createPrivateKey, createPublicKey, hash, sign, verify, type KeyObject } from 'node:crypto'
-import { HoldpointError, type Seal, type Tip } from '#protocol'
+import { createPrivateKey, createPublicKey, sign, verify, type KeyObject } from 'node:crypto'
+import { promisify } from 'node:util'
+import type { Seal, Tip } from '#protocol'
 import { FORMAT, signedText, type Link } from './format.js'
+import { keyIdOf, readKeyRing, type KeyRing } from './key-ring.js'
 
-function keyIdOf(publicKey: KeyObject): string {
-  return hash('sha256', publicKey.export({ type: 'spki', format: 'der' })).slice(0, 16)
-}
+export const FORGED = 'its signature does not match'
+
+const verifyInPool = promisify(verify)
 
 export class Signer {
   private readonly key: KeyObject
-  private readonly keyId: string
+  readonly keyId: string
 
   constructor(privateKeyPem: string) {
     this.key = createPrivateKey(privateKeyPem)
@@ -22,29 +24,54 @@ export class Signer {
   }
 }
 
+/** Checks seals against a gate's public keys. */
 export class TipChecker {
-  readonly keyId: string
-  private readonly key: KeyObject
+  private ring: KeyRing
 
-  constructor(publicKeyPem: string) {
-    try {
-      this.key = createPublicKey(publicKeyPem.trim())
-    } catch (cause) {
-      throw new HoldpointError('key_mismatch', 'This is not a PEM public key. Get it with `holdpoint receipts key`.', {
-        cause,
-      })
-    }
-    this.keyId = keyIdOf(this.key)
+  /** `reread` is asked when a seal names an unknown key, since the keys may have been rotated under a running process. */
+  constructor(
+    publicKeyPem: string,
+    private readonly reread?: () => string,
+  ) {
+    this.ring = readKeyRing(publicKeyPem)
+  }
+
+  /** The newest key. */
+  get keyId(): string {
+    return [...this.ring.keys()].at(-1)!
+  }
+
+  /** Whether `next` may sign a chain that `last` has signed: both are known, and `next` is not the older. */
+  mayFollow(last: string, next: string): boolean {
+    if (last === next) return this.ring.has(last)
+    const keyIds = [...this.ring.keys()]
+    return keyIds.includes(last) && keyIds.indexOf(last) < keyIds.indexOf(next)
   }
 
   /** What is wrong with a signed tip, if anything. */
-  faultOf(tip: Tip): string | undefined {
-    if (tip.format !== FORMAT) return `it has format ${tip.format}, and this release reads format ${FORMAT}`
-    if (tip.keyId !== this.keyId) return `it names the key ${tip.keyId}, but the key given is ${this.keyId}`
-    const signature = Buffer.from(tip.signature, 'base64url')
+  faultOf(tip: Tip, lastKeyId?: string): string | undefined {
+    return this.faultOfForm(tip, lastKeyId) ?? (verify(null, ...this.claimOf(tip)) ? undefined : FORGED)
+  }
+
+  /** All of `faultOf` but the costly part, which is `isSigned`. */
+  faultOfForm({ format, keyId, signature }: Tip, lastKeyId = keyId): string | undefined {
+    if (format !== FORMAT) return `it has format ${format}, and this release reads format ${FORMAT}`
+    if (this.reread && !(this.ring.has(keyId) && this.ring.has(lastKeyId))) this.ring = readKeyRing(this.reread())
+    if (!this.ring.has(keyId)) {
+      const given = `${this.ring.size > 1 ? 'keys given are' : 'key given is'} ${[...this.ring.keys()].join(', ')}`
+      return `it names the key ${keyId}, but the ${given} (after a rotation, give the newer keys as well)`
+    }
+    if (!this.mayFollow(lastKeyId, keyId)) return `the key ${keyId} may not sign after the key ${lastKeyId}`
     // Decoding ignores the last character's spare bits; a changed one is still a changed file.
-    const isGenuine =
-      signature.toString('base64url') === tip.signature && verify(null, signedText(tip), this.key, signature)
-    return isGenuine ? undefined : 'its signature does not match'
+    return /^[\w-]{85}[AQgw]$/.test(signature) ? undefined : FORGED
+  }
+
+  /** Runs on Node's thread pool. */
+  isSigned(tip: Tip): Promise<boolean> {
+    return verifyInPool(null, ...this.claimOf(tip))
+  }
+
+  private claimOf(tip: Tip): [Buffer, KeyObject, Buffer] {
+    return [signedText(tip), this.ring.get(tip.keyId)!, Buffer.from(tip.signature, 'base64url')]
   }
 }
