@@ -1,4 +1,4 @@
-import { HoldpointError, type ActionRequest, type AnswerOf, type Delegation, type Effect } from '#protocol'
+import { HoldpointError, type ActionRequest, type AnswerOf, type Delegation, type Effect, type PrepareRequest } from '#protocol'
 import { firstMatch, isStricter, matches, type NumberedRule, type Rule } from '#rules'
 import { assertSendable, type Session } from './session.js'
 import { emitWarning } from './warning.js'
@@ -44,14 +44,15 @@ export async function callThrough<Name extends 'prepare' | 'check'>(
   session: Session,
   delegates: Delegate[],
   operation: Name,
-  request: ActionRequest,
+  request: PrepareRequest,
 ): Promise<AnswerOf<Name>> {
   if (delegates.length === 0) return session.call<'prepare' | 'check'>(operation, request)
   assertSendable(request)
   // The caller may change its objects while the rules run, and what they judged must be what is sent.
-  const fixed = JSON.parse(JSON.stringify(request)) as ActionRequest
+  const { attemptId, ...fixed } = JSON.parse(JSON.stringify(request)) as PrepareRequest
   return session.call<'prepare' | 'check'>(operation, {
     ...fixed,
+    attemptId,
     delegation: await verdictOf(session, delegates, fixed),
   })
 }

@@ -51,6 +51,16 @@ export async function execute<Input, Result>(
     // Moving a tool into the gate then takes no change to its callers.
     return (await hostedResult(session, error.actionId!)) as Result
   }
+  return perform(session, execution, executor)
+}
+
+/** Runs the tool for an attempt that has heard "go", and reports. */
+export async function perform<Input, Result>(
+  session: Session,
+  execution: Execution<Input>,
+  executor: Executor<Input, Result>,
+): Promise<Result> {
+  const { actionId, attemptId } = execution
   let status: RequestOf<'outcome'>['status'] = 'failed'
   let reference: string | undefined
   const setReference = (text: string): void => void (reference = clip(String(text).toWellFormed(), limits.textLength))
@@ -62,7 +72,7 @@ export async function execute<Input, Result>(
     if (kindOf(error) === 'unknown') status = 'unknown'
     throw error
   } finally {
-    await report(session, { actionId: execution.actionId, attemptId, status, reference })
+    await report(session, { actionId, attemptId, status, reference })
   }
 }
 

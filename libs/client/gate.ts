@@ -4,10 +4,12 @@ import {
   type ActionFilter,
   type ActionRequest,
   type AnswerOf,
+  type Execution,
   type Json,
   type Outcome,
   type Page,
   type Prepared,
+  type PrepareRequest,
   type Receipt,
   type RestoreOptions,
   type RequestOf,
@@ -17,7 +19,7 @@ import {
 import type { AsJson, Received, Supplied, Untyped } from '#rules'
 import { withUpload } from './checkpoints.js'
 import { callThrough, delegateOf, type Delegate, type DelegatePolicy } from './delegation.js'
-import { assertExecutor, execute, type Executor } from './execute.js'
+import { assertExecutor, execute, perform, type Executor } from './execute.js'
 import { guard, type Guarded, type GuardOptions } from './guard.js'
 import { handler, type Handler, type HandlerOptions } from './handler.js'
 import { hostedResult, runHosted } from './hosted.js'
@@ -40,7 +42,8 @@ export class Gate<Schemas = unknown> {
     executor: Executor<Received<Schemas, Tool, Given>, Result>,
   ): Promise<Result> {
     assertExecutor(executor)
-    const prepared = await this.prepareAction(request as never)
+    const prepared = await this.prepare(request, crypto.randomUUID())
+    if ('execution' in prepared) return perform(this.session, prepared.execution as Execution<never>, executor)
     const { actionId } = prepared
     if (prepared.status === 'pending_approval') {
       if (!request.waitMs) throw whyNotReady(prepared)
@@ -86,9 +89,7 @@ export class Gate<Schemas = unknown> {
   prepareAction<Tool extends ToolName<Schemas>>(
     request: ActionRequest<Tool, Supplied<Schemas, Tool, unknown>>,
   ): Promise<Prepared> {
-    const send = (whole: ActionRequest): Promise<Prepared> =>
-      callThrough(this.session, this.delegates, 'prepare', whole)
-    return request?.checkpoint === undefined ? send(request) : withUpload(this.session, request).then(send)
+    return this.prepare(request) as Promise<Prepared>
   }
 
   /** What policy would decide. It records nothing and asks nobody. */
@@ -185,5 +186,12 @@ export class Gate<Schemas = unknown> {
 
   close(): Promise<void> {
     return this.session.close()
+  }
+
+  private prepare(request: ActionRequest, attemptId?: string): Promise<AnswerOf<'prepare'>> {
+    const send = (whole: PrepareRequest): Promise<AnswerOf<'prepare'>> =>
+      callThrough(this.session, this.delegates, 'prepare', whole)
+    if (request?.checkpoint !== undefined) return withUpload(this.session, request).then(send)
+    return send(request && typeof request === 'object' ? Object.assign({}, request, { attemptId }) : request)
   }
 }

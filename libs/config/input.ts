@@ -18,9 +18,14 @@ export interface NormalInput extends HashedInput {
 
 export function hashInput(value: unknown, name = 'input', limitBytes: number = limits.inputBytes): HashedInput {
   assertFaithful(value, name)
-  const canonical = canonicalize(value)!
-  if (Buffer.byteLength(canonical) > limitBytes) throw tooLarge(name, limitBytes)
-  return { json: JSON.stringify(value), hash: hash('sha256', canonical) }
+  const json = JSON.stringify(value)
+  if (Buffer.byteLength(json) > limitBytes) throw tooLarge(name, limitBytes)
+  return { json, hash: hashOf(value as Json) }
+}
+
+/** For a value that is already known to be faithful JSON. */
+export function hashOf(value: Json): string {
+  return hash('sha256', canonicalize(value)!)
 }
 
 /** A long key over many values is small as JSON, and gigabytes once each value is shown with its path. */

@@ -1,3 +1,4 @@
+import type { Pending } from '#protocol'
 import { isWithinTenant, whyNoVote } from './access.js'
 import type { CommandOf, Refusal, Ruling, Voting } from './commands.js'
 import type { Ballot, Event } from './events.js'
@@ -97,4 +98,9 @@ function alreadyDecided({ actionId, status, approval, ending }: ActionState): Re
   const wasStopped = status === 'cancelled' || status === 'denied'
   const by = wasStopped ? ending!.by : approval!.votes.map(({ approver }) => approver).join(' and ')
   return { ...details, by, message: `The action was already ${wasStopped ? status : 'approved'} by ${by}` }
+}
+
+/** What its agent is told of an action that waits for people. */
+export function pendingOf({ actionId, approval, expiresAt, policy }: ActionState): Pending {
+  return { status: 'pending_approval', actionId, approvalId: approval!.approvalId, expiresAt, reason: policy.reason }
 }

@@ -49,6 +49,10 @@ export interface CommandData {
     charges?: Charge[]
     /** For a run's approval step, the attempt that is executing the segment before it. */
     attempt?: string
+    /** The attempt with which its caller is about to run the tool. */
+    runningAs?: string
+    /** Set when policy allows that attempt, and leaves no check to make at use. */
+    executionTtlMs?: number
     /** Why it cannot be a new action. A repeat still finds its own, which may have ended and let its checkpoint go. */
     unfit?: WireError
   }

@@ -47,7 +47,7 @@ function absent(command: Command): Refusal {
 function rule(world: World, action: ActionState, command: Command, now: string): Ruling {
   switch (command.type) {
     case 'plan':
-      return answerPlan(action, command, now)
+      return answerPlan(world, action, command, now)
     case 'vote':
       return vote(action, command, now)
     case 'edit':

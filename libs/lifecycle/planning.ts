@@ -3,7 +3,8 @@ import { fits, reservationOf } from './budgets.js'
 import { grant, resume } from './capability.js'
 import type { CommandOf, Ruling } from './commands.js'
 import { lapse } from './deadlines.js'
-import type { Draft } from './draft.js'
+import type { Draft, World } from './draft.js'
+import { use } from './execution.js'
 import { covers } from './standing.js'
 import { isOpen, later, type ActionState } from './state.js'
 
@@ -64,14 +65,25 @@ function supersede(draft: Draft, earlier: ActionState, by: string, now: string):
 }
 
 /** The first request and each repeat of it hear where the action stands. A repeat does not rotate the capability. */
-export function answerPlan(action: ActionState, command: CommandOf<'plan'>, now: string): Ruling {
+export function answerPlan(world: World, action: ActionState, command: CommandOf<'plan'>, now: string): Ruling {
   if (action.plan.requestHash !== command.plan.requestHash) {
     const message = 'This idempotency key or call id was already used for a different request'
     return { refusal: { code: 'idempotency_conflict', message } }
   }
   if (action.plan.hosted || action.plan.run) return {}
+  // An allowed action gets a capability in the commit that plans it, so one without any is new.
+  const isNew = action.status === 'approved' && !action.approval && action.grants.length === 0
+  if (isNew && command.executionTtlMs !== undefined) return useAtOnce(world, action, command, now)
   // A delayed copy of the call that planned it must not be handed a capability that a later call asked for.
   const { callId } = command.grant
   if (action.grants.includes(callId) && !command.plan.byEvent) return resume(action, command.grant, now)
   return grant(action, command.grant, now)
+}
+
+/** Planning and use are the same moment, so the decision that was just made is also the clearance. */
+function useAtOnce(world: World, action: ActionState, command: CommandOf<'plan'>, now: string): Ruling {
+  const { actionId, plan, policy, grant, runningAs, executionTtlMs } = command
+  const viewer = { role: 'agent', name: plan.agent, tokenId: plan.tokenId } as const
+  const clearance = { inputHash: plan.inputHash, policy, executionTtlMs: executionTtlMs!, checksFollow: false }
+  return use(world, action, { type: 'use', actionId, viewer, attempt: runningAs!, grant, clearance }, now)
 }

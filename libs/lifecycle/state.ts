@@ -163,12 +163,12 @@ export interface ActionState {
   reserved?: Reservation[]
 }
 
-export function isOpen({ status }: ActionState): boolean {
+export function isOpen({ status }: Usable): boolean {
   return isOpenStatus(status)
 }
 
 /** The review copy may be read only while this holds, and is swept once it does not. */
-export function needsCopy(action: ActionState): boolean {
+export function needsCopy(action: Usable): boolean {
   return action.plan.copy !== undefined && (isOpen(action) || action.status === 'executing')
 }
 
@@ -181,6 +181,15 @@ export function isSamePerson(a: string, b: string): boolean {
   return a.trim().toLowerCase() === b.trim().toLowerCase()
 }
 
+/** One commit asks for the same few times over and over. */
+const recent = { time: '', later: new Map<number, string>() }
+
 export function later(time: string, ms: number): string {
-  return new Date(Date.parse(time) + ms).toISOString()
+  if (time !== recent.time) Object.assign(recent, { time, later: new Map() })
+  let result = recent.later.get(ms)
+  if (result === undefined) recent.later.set(ms, (result = new Date(Date.parse(time) + ms).toISOString()))
+  return result
 }
+
+/** The part of an action that whoever is about to run it needs. */
+export type Usable = Pick<ActionState, 'actionId' | 'status' | 'plan' | 'edits'>

@@ -195,8 +195,23 @@ export interface Action extends Ending {
 
 export type Prepared =
   | { status: 'ready'; actionId: string; capability: string; capabilityExpiresAt: string; action: Action }
-  | { status: 'pending_approval'; actionId: string; approvalId: string; expiresAt: string; reason?: string }
+  | Pending
   | ({ status: ClosedStatus; actionId: string; reference?: string; context?: Json; hosted?: true } & Ending)
+
+export interface Pending {
+  status: 'pending_approval'
+  actionId: string
+  approvalId: string
+  expiresAt: string
+  reason?: string
+}
+
+/** What planning gives a caller that named an attempt, when policy allows the action and nothing is left to check. */
+export interface Started {
+  status: 'executing'
+  actionId: string
+  execution: Execution
+}
 
 /** The gate's "go": run the tool now, with this input, and report the outcome. */
 export interface Execution<Input = Json> {

@@ -11,6 +11,7 @@ import type {
   Prepared,
   Receipt,
   StandingRequest,
+  Started,
   Tip,
   Verification,
 } from './actions.js'
@@ -18,6 +19,11 @@ import type { WireError } from './errors.js'
 import type { Json } from './json.js'
 import { roles, type Role } from './principal.js'
 import type { RunOperations } from './runs.js'
+
+export interface PrepareRequest extends ActionRequest {
+  /** The caller is about to run the tool, and the gate may tell this attempt to go in the same trip. */
+  attemptId?: string
+}
 
 export interface VoteRequest {
   decision: Decision
@@ -67,7 +73,7 @@ type Paged = { cursor?: string }
 
 /** Everything that can be asked of the gate, the same over NATS and HTTP. */
 export interface Operations extends RunOperations {
-  prepare: { request: ActionRequest; answer: Prepared }
+  prepare: { request: PrepareRequest; answer: Prepared | Started }
   check: {
     request: ActionRequest
     answer: PolicyDecision & { approvers?: string[]; quorum?: number; context?: CheckedContext }

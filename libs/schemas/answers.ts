@@ -103,6 +103,16 @@ const action = z.object({
   context: json.optional(),
 })
 
+const execution = z.object({
+  actionId: string,
+  attemptId: string,
+  ...target,
+  input: json,
+  token: optional,
+  context: json.optional(),
+  edits,
+})
+
 const prepared = z.discriminatedUnion('status', [
   z.object({ status: z.literal('ready'), actionId: string, capability: string, capabilityExpiresAt: time, action }),
   z.object({
@@ -119,6 +129,7 @@ const prepared = z.discriminatedUnion('status', [
     ...ending,
     reference: optional,
     context: json.optional(),
+    execution: execution.optional(),
   }),
 ])
 
@@ -159,15 +170,7 @@ export const answerSchemas: { [Name in OperationName]: z.ZodType<AnswerOf<Name>>
   revoke: action,
   cancel: action,
   resume: prepared,
-  execute: z.object({
-    actionId: string,
-    attemptId: string,
-    ...target,
-    input: json,
-    token: optional,
-    context: json.optional(),
-    edits,
-  }),
+  execute: execution,
   outcome: z.object({ actionId: string, status: z.enum(['succeeded', 'failed', 'unknown']) }),
   result: action.extend({ result: json.optional() }),
   work: z.object({ actionIds: string.array() }),

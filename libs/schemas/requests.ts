@@ -71,7 +71,7 @@ const refreshToken = z
 export const voteFields = { decision: z.enum(['approved', 'denied']), reason: text.optional() }
 
 export const requestSchemas: { [Name in OperationName]: z.ZodObject & z.ZodType<RequestOf<Name>> } = {
-  prepare: actionRequest,
+  prepare: actionRequest.extend({ attemptId: uniqueId.optional() }),
   check: actionRequest,
   approval: z.strictObject({
     actionId,

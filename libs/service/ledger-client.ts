@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common'
-import type { ActionState, Command } from '#lifecycle'
-import { invalidCapability, noSuchAction, streamOf } from '#protocol'
+import type { ActionState, Command, Usable } from '#lifecycle'
+import { invalidCapability, noSuchAction, streamOf, type Pending } from '#protocol'
 import { ledgerOperation } from '#topology'
 import { LogReader } from './log-reader.js'
 import { Runtime } from './runtime.js'
@@ -24,11 +24,31 @@ export interface LedgerReply {
   commits?: number[]
   capability?: string
   needsClearance?: true
-  /** Whether `execution.started` is on record. */
-  started?: boolean
   /** The action cannot run; its state says why. */
   notReady?: true
 }
+
+/** `started` says that the caller's own attempt may go. */
+export type PlanReply = LedgerReply | { pending: Pending } | { started: true }
+
+export type UseReply =
+  | (LedgerReply & { notReady: true })
+  | {
+      action: Usable
+      needsClearance?: true
+      /** Whether `execution.started` is on record. */
+      started?: boolean
+      notReady?: undefined
+    }
+
+/** A `brief` reply. */
+export type BriefReply = (LedgerReply & { notReady: true }) | { started?: boolean; notReady?: undefined }
+
+type ReplyTo<Call extends LedgerCall> = Call['type'] extends 'plan'
+  ? PlanReply
+  : Call['type'] extends 'use'
+    ? UseReply
+    : LedgerReply
 
 /** How the other services reach the one writer. A reply follows the commit that it reports. */
 @Injectable()
@@ -41,15 +61,15 @@ export class LedgerClient {
   }
 
   /** Throws if the lifecycle refuses. */
-  send(command: LedgerCall, deadline: number): Promise<LedgerReply> {
+  send<Call extends LedgerCall>(command: Call, deadline: number): Promise<ReplyTo<Call>> {
     const stream = streamOf(command.actionId)
-    const send = (): Promise<LedgerReply> => this.call(stream, command, deadline) as Promise<LedgerReply>
+    const send = (): Promise<ReplyTo<Call>> => this.call(stream, command, deadline) as Promise<ReplyTo<Call>>
     return this.streams.has(stream) ? send() : this.findStream(stream, command).then(send)
   }
 
   /** The same, for a caller that has no use for the action's state when all goes well. */
-  sendBriefly(command: LedgerCall, deadline: number): Promise<Partial<LedgerReply>> {
-    return this.send({ brief: true, ...command }, deadline)
+  sendBriefly(command: LedgerCall, deadline: number): Promise<BriefReply> {
+    return this.send(Object.assign(command, { brief: true }), deadline) as Promise<BriefReply>
   }
 
   /** The action as it stands, for a service's own use. */

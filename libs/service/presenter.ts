@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common'
 import type { Subject } from '#config'
 import { Vault } from '#keys'
-import { deliveryDueAt, type ActionState, type ApprovalState } from '#lifecycle'
+import { deliveryDueAt, pendingOf, type ActionState, type ApprovalState, type Usable } from '#lifecycle'
 import {
   isOpenStatus,
   type Action,
@@ -97,10 +97,8 @@ export class Presenter {
   }
 
   notReady(action: ActionState): Exclude<Prepared, { status: 'ready' }> {
-    const { status, actionId, expiresAt } = action
-    if (status === 'pending_approval') {
-      return { status, actionId, approvalId: action.approval!.approvalId, expiresAt, reason: action.policy.reason }
-    }
+    const { status, actionId } = action
+    if (status === 'pending_approval') return pendingOf(action)
     const reference = this.vault.open(actionId, action.reference)
     // A hosted action that may run is already in the gate's hands.
     const closed = isOpenStatus(status) ? 'executing' : (status as ClosedStatus)
@@ -114,23 +112,23 @@ export class Presenter {
     }
   }
 
-  context({ actionId, plan }: ActionState): Json | undefined {
+  context({ actionId, plan }: Usable): Json | undefined {
     return plan.context === undefined ? undefined : (JSON.parse(this.vault.open(actionId, plan.context)) as Json)
   }
 
   /** The request as rules see it. */
-  subject(action: ActionState, input: Json): Subject {
+  subject(action: Usable, input: Json): Subject {
     const { agent, tool, user, tenant, resource, delegates, connection } = action.plan
     return { agent, tool, user, tenant, resource, delegates, connection, scopes: this.scopes(action), input }
   }
 
-  edits({ actionId, edits }: ActionState): Edit[] | undefined {
+  edits({ actionId, edits }: Usable): Edit[] | undefined {
     return edits?.map(({ by, at, previousHash, inputHash, changed }) => {
       return { by, at, previousHash, inputHash, changed: JSON.parse(this.vault.open(actionId, changed)) as string[] }
     })
   }
 
-  private scopes({ actionId, plan }: ActionState): string[] | undefined {
+  private scopes({ actionId, plan }: Usable): string[] | undefined {
     return this.vault.open(actionId, plan.scopes)?.split(' ')
   }
 

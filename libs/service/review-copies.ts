@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common'
-import { hashInput } from '#config'
-import { needsCopy, type ActionState, type CopyRef } from '#lifecycle'
+import { hashOf } from '#config'
+import { needsCopy, type CopyRef, type Usable } from '#lifecycle'
 import { HoldpointError, type Json } from '#protocol'
 import { copyStream } from '#topology'
 import { Runtime } from './runtime.js'
@@ -26,12 +26,12 @@ export class ReviewCopies {
   }
 
   /** The copy, hashed again, or nothing if none was kept or the action has ended. */
-  async read(action: ActionState): Promise<(ReviewCopy & { input: Json }) | undefined> {
+  async read(action: Usable): Promise<(ReviewCopy & { input: Json }) | undefined> {
     if (!needsCopy(action)) return undefined
     const { actionId, plan } = action
     const [summary, json] = (await this.shelf.read(actionId, plan.copy!))?.split('\n') ?? []
     const input = json === undefined ? undefined : (JSON.parse(json) as Json)
-    if (input === undefined || hashInput(input).hash !== plan.inputHash) {
+    if (input === undefined || hashOf(input) !== plan.inputHash) {
       throw new HoldpointError('input_unavailable', `The review copy of ${actionId} is missing or has been changed`, {
         actionId,
       })

@@ -1,12 +1,10 @@
 import { Controller } from '@nestjs/common'
 import { EventPattern } from '@nestjs/microservices'
-import type { ActionState } from '#lifecycle'
-import { errorFrom, HoldpointError, invalidCapability } from '#protocol'
-import type { LedgerCall, LedgerReply, WorkCall } from '#service'
+import { HoldpointError, invalidCapability } from '#protocol'
+import type { LedgerCall, WorkCall } from '#service'
 import { answerEach, type Call } from '#transport'
 import { COMMANDS, Leaders } from './leading/leaders.js'
-import type { Term } from './leading/term.js'
-import type { Decided } from './writing/writer.js'
+import { replyOf } from './replies.js'
 
 type Request = LedgerCall | WorkCall | { type: 'sync' }
 
@@ -31,7 +29,7 @@ export class CommandsController {
       const term = this.leaders.termFor(operation)
       if (data.type === 'sync') return term.sync()
       if (data.type === 'work') return term.workOffers.take(data)
-      if (data.type === 'read') return replyOf(term, data, await term.read(data, deadline))
+      if (data.type === 'read') return replyOf(term.ledgerKey, data, await term.read(data, deadline))
       if (data.type === 'use' && data.capability !== undefined) {
         data.generation = term.ledgerKey.generationOf(data.actionId, data.capability)
         if (data.generation === undefined) throw invalidCapability()
@@ -39,25 +37,7 @@ export class CommandsController {
       const decided = await term.writer.submit(data, deadline)
       // An agent that asks after its action need not wait for a timer to start a poll that is due.
       if (data.type === 'resume' && decided.transition.action) term.dispatcher.note(decided.transition.action)
-      return replyOf(term, data, decided)
+      return replyOf(term.ledgerKey, data, decided)
     })
   }
-}
-
-function replyOf(term: Term, { type, brief }: LedgerCall, { transition, commits }: Decided): Partial<LedgerReply> {
-  const { action, refusal, generation, needsClearance } = transition
-  if (refusal && refusal.code !== 'not_ready') throw errorFrom(refusal)
-  return {
-    action: refusal ? action : brief ? undefined : type === 'use' ? withoutApproval(action!) : action,
-    commits: type === 'read' ? commits : undefined,
-    capability: generation === undefined ? undefined : term.ledgerKey.capability(action!.actionId, generation),
-    needsClearance,
-    started: action?.execution?.started,
-    notReady: refusal && true,
-  }
-}
-
-/** An executor that may go on needs the request, and not how it came to be approved. */
-function withoutApproval(action: ActionState): ActionState {
-  return { ...action, approval: undefined, deliveries: [], grants: [] }
 }

@@ -9,7 +9,7 @@ import {
   type HashedInput,
   type Subject,
 } from '#config'
-import type { ActionState, CommandData, Viewer } from '#lifecycle'
+import type { CommandData, Usable, Viewer } from '#lifecycle'
 import {
   actionOfCapability,
   HoldpointError,
@@ -17,9 +17,10 @@ import {
   whyNotReady,
   type ExecuteRequest,
   type Execution,
+  type Json,
 } from '#protocol'
 import { failureOf, withinTime } from '#rules'
-import { attemptOf, LedgerClient, Presenter, ReviewCopies, Runtime, type LedgerReply } from '#service'
+import { attemptOf, LedgerClient, Presenter, ReviewCopies, Runtime, type BriefReply, type UseReply } from '#service'
 import { Connections } from './connections/connections.js'
 
 export interface Launch {
@@ -70,7 +71,7 @@ export class Launcher {
     const first = this.ready(await this.ledger.send(use, deadline))
     const { action } = first
     const input = await this.inputFor(action, presented)
-    const subject = this.presenter.subject(action, valueOf(input))
+    const subject = this.presenter.subject(action, input.value ?? valueOf(input))
     const { tool, user, tenant, resource, connection } = subject
     const executionTtlMs = config.executionTtlMs(action.plan.run ? RUN_TOOL : tool)
     const isAuthorized = settings.authorizer !== undefined
@@ -78,7 +79,8 @@ export class Launcher {
     let { started } = first
     if (first.needsClearance) {
       const isObserved = action.plan.observation && config.agent(subject.agent)?.observe
-      const { policy } = isObserved ? action : await evaluateRules(config, subject, this.runtime.onFailure)
+      const policy = isObserved
+ ? ({ effect: 'allow', policyVersion } as const) : (await evaluateRules(config, subject, this.runtime.onFailure)).policy
       const clearance = {
         inputHash: input.hash,
         policy,
@@ -111,7 +113,7 @@ export class Launcher {
   }
 
   /** The authorizer, and only if it agrees the credential. */
-  private async lastChecks({ actionId, plan }: ActionState, subject: Subject): Promise<LastChecks> {
+  private async lastChecks({ actionId, plan }: Usable, subject: Subject): Promise<LastChecks> {
     const { onFailure } = this.runtime
     const { connection, scopes = [], user, tenant, resource, agent, tool } = subject
     const refusal = await askAuthorizer(this.config, subject, onFailure)
@@ -143,17 +145,17 @@ export class Launcher {
     }
   }
 
-  private ready<Reply extends Partial<LedgerReply>>(reply: Reply): Reply {
-    if (reply.notReady) throw whyNotReady(this.presenter.notReady(reply.action!))
-    return reply
+  private ready<Reply extends UseReply | BriefReply>(reply: Reply): Exclude<Reply, { notReady: true }> {
+    if (reply.notReady) throw whyNotReady(this.presenter.notReady(reply.action))
+    return reply as Exclude<Reply, { notReady: true }>
   }
 
   /** The input whose hash was reviewed. The ledger has already refused a presented one that is neither that nor the original. */
-  private async inputFor(action: ActionState, presented: HashedInput | undefined): Promise<HashedInput> {
+  private async inputFor(action: Usable, presented: HashedInput | undefined): Promise<HashedInput & { value?: Json }> {
     const { actionId, plan } = action
     if (presented?.hash === plan.inputHash) return presented
     const copy = await this.copies.read(action)
-    if (copy) return { json: copy.json, hash: plan.inputHash }
+    if (copy) return { json: copy.json, hash: plan.inputHash, value: copy.input }
     if (!presented) {
       throw new HoldpointError(
         'input_required',

@@ -9,7 +9,10 @@ import {
   limits,
   RUN_TOOL,
   type ActionRequest,
+  type Json,
   type Prepared,
+  type PrepareRequest,
+  type Started,
   type Principal,
   type WireError,
 } from '#protocol'
@@ -22,7 +25,7 @@ import {
   ReviewCopies,
   Runtime,
   StreamAssignments,
-  type LedgerReply,
+  type PlanReply,
 } from '#service'
 import { Assessor, type Assessment } from './assessor.js'
 import { askInstead, chargesOf, isLimited } from './charges.js'
@@ -53,11 +56,11 @@ export class Planner {
     private readonly runs: RunLinks,
   ) {}
 
-  async plan(sender: Principal, request: ActionRequest, origin: Origin): Promise<Prepared> {
+  async plan(sender: Principal, request: PrepareRequest, origin: Origin): Promise<Prepared | Started> {
     const { vault } = this.presenter
     const { settings } = this.config
     const { callId, deadline, byEvent } = origin
-    const { tool, user, resource, idempotencyKey } = request
+    const { tool, user, resource, idempotencyKey, attemptId } = request
     const assessment = await this.assessor.assess(sender, request)
     const { subject, input, rule } = assessment
     const { agent, tenant } = subject
@@ -87,7 +90,7 @@ export class Planner {
     }
     const unfit = plan.checkpoint && (await this.adoptCheckpoint(stream, actionId, plan))
 
-    const submit = async ({ policy, asking }: Judgement, charges?: Charge[]): Promise<LedgerReply> => {
+    const submit = async ({ policy, asking }: Judgement, charges?: Charge[]): Promise<PlanReply> => {
       const terms = asking && this.terms.termsFor(asking, facts)
       if (terms && settings.denialCooldownMs > 0) {
         plan.repeatKey = this.terms.keyFor(facts, 'repeat', tool, user, resource, input.suppliedHash ?? input.hash)
@@ -105,6 +108,8 @@ export class Planner {
       const ttlMs = Math.min(request.expiresInMs ?? Infinity, settings.actionTtlMs)
       const grant = { callId, ttlMs: settings.capabilityTtlMs }
       const amounts = terms && amountsOf(terms, input)
+      const isChecked = isOutOfHand || plan.checkpoint || plan.connection !== undefined || settings.authorizer
+      const mayGo = attemptId !== undefined && policy.effect === 'allow' && !isChecked
       return this.ledger.send(
         {
           type: 'plan',
@@ -118,26 +123,36 @@ export class Planner {
           amounts,
           charges,
           attempt: request.run && attemptOf(request.run.attemptId),
+          runningAs: attemptId && attemptOf(attemptId),
+          executionTtlMs: mayGo ? this.config.executionTtlMs(tool) : undefined,
           unfit,
         },
         deadline,
       )
     }
 
-    if (!isLimited(rule)) return this.presenter.prepared(await submit(assessment))
+    const answer = (reply: PlanReply): Prepared | Started => {
+      if ('pending' in reply) return reply.pending
+      if ('action' in reply) return this.presenter.prepared(reply)
+      const context = request.context as Json | undefined
+      const execution = { actionId, attemptId: attemptId!, tool, user, tenant, resource, input: valueOf(input), context }
+      return { status: 'executing', actionId, execution }
+    }
+
+    if (!isLimited(rule)) return answer(await submit(assessment))
     const { policyVersion } = this.config
     let charges: Charge[]
     try {
       charges = chargesOf(rule, subject, stream, vault)
     } catch (cause) {
       const { verdict } = ruleFailed(rule.position, cause, this.runtime.onFailure)
-      return this.presenter.prepared(await submit({ policy: { ...verdict, policyVersion } }))
+      return answer(await submit({ policy: { ...verdict, policyVersion } }))
     }
     const reply = await submit(assessment, charges)
-    if (!reply.needsClearance) return this.presenter.prepared(reply)
+    if (!('needsClearance' in reply)) return answer(reply)
     // Only the ledger knows what has been spent. It has recorded nothing, and the call becomes an ask.
     const reason = `Past the limit of rule ${rule.position}`
-    return this.presenter.prepared(await submit(askInstead(rule, reason, policyVersion)))
+    return answer(await submit(askInstead(rule, reason, policyVersion)))
   }
 
   /** Gives why the checkpoint cannot be a new action's, if it cannot. */
