@@ -1,4 +1,11 @@
-import { HoldpointError, type ActionRequest, type AnswerOf, type Delegation, type Effect, type PrepareRequest } from '#protocol'
+import {
+  HoldpointError,
+  type ActionRequest,
+  type AnswerOf,
+  type Delegation,
+  type Effect,
+  type PrepareRequest,
+} from '#protocol'
 import { firstMatch, isStricter, matches, type NumberedRule, type Rule } from '#rules'
 import { assertSendable, type Session } from './session.js'
 import { emitWarning } from './warning.js'

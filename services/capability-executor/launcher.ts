@@ -80,7 +80,8 @@ export class Launcher {
     if (first.needsClearance) {
       const isObserved = action.plan.observation && config.agent(subject.agent)?.observe
       const policy = isObserved
- ? ({ effect: 'allow', policyVersion } as const) : (await evaluateRules(config, subject, this.runtime.onFailure)).policy
+        ? ({ effect: 'allow', policyVersion } as const)
+        : (await evaluateRules(config, subject, this.runtime.onFailure)).policy
       const clearance = {
         inputHash: input.hash,
         policy,

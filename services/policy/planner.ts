@@ -135,7 +135,16 @@ export class Planner {
       if ('pending' in reply) return reply.pending
       if ('action' in reply) return this.presenter.prepared(reply)
       const context = request.context as Json | undefined
-      const execution = { actionId, attemptId: attemptId!, tool, user, tenant, resource, input: valueOf(input), context }
+      const execution = {
+        actionId,
+        attemptId: attemptId!,
+        tool,
+        user,
+        tenant,
+        resource,
+        input: valueOf(input),
+        context,
+      }
       return { status: 'executing', actionId, execution }
     }
 

@@ -18,6 +18,8 @@ const SETTINGS = {
   min_wal_size: '32MB',
   max_wal_size: '128MB',
   random_page_cost: '1.1',
+  // ANALYZE holds the one session, and the default sample of 30,000 rows would be a quarter of all its work.
+  default_statistics_target: '5',
   log_line_prefix: '%e ',
   log_min_error_statement: 'panic',
 }

@@ -1,5 +1,5 @@
 import { HoldpointError, messageOf } from '#protocol'
-import { isMissingTable, type Position } from '#read-model'
+import { isMissingTable, writeRows, type Position, type Row } from '#read-model'
 import type { TermContext } from '../leading/term.js'
 import { idOf, weightOf, type Entry } from './entry.js'
 
@@ -121,13 +121,14 @@ export class Projector {
   /** Keeps trying while PostgreSQL is down. Meanwhile the ledger goes on with the actions that it has in memory. */
   private async write(entries: Map<string, Entry>, to: Position): Promise<boolean> {
     const { context } = this
-    const rows = [...entries.values()].map((entry) => {
+    const rowOf = (entry: Entry): Row => {
       const state = JSON.stringify(entry)
       return { id: idOf(entry), action: entry.action, state, mac: context.ledgerKey.signRow(state) }
-    })
+    }
+    const move = { stream: context.stream, from: this.written, to: signPosition(context, to) }
     for (let failures = 0; !context.signal.aborted; failures++) {
       try {
-        return await context.rows.write(this.written, signPosition(context, to), rows)
+        return await writeRows(context.database, move, [...entries.values()], rowOf)
       } catch (error) {
         if (isMissingTable(error)) break
         this.turnAway(error)
