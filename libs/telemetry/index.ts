@@ -1,3 +1,6 @@
 export { openAdminPort } from './admin-port.js'
+export { countAnswer, countRefusal } from './calls.js'
 export { readyWhile } from './readiness.js'
-export { registry, scrape } from './registry.js'
+export { beforeScrape, registry, scrape } from './registry.js'
+export { counter, histogram, LATENCY_BOUNDS, type Count } from './tallies.js'
+export { beginCall, startTracing, traceIdOf, tracerOf, type Tracer } from './tracing.js'

@@ -1,28 +1,10 @@
 import { Argument, type Command } from 'commander'
 import { serviceNames, type ServiceName } from '#keys'
-import { HoldpointError } from '#protocol'
 import { run, wholeNumber } from '../context.js'
 import type { Address } from '../hosting/host.js'
+import type { AdminOptions } from '../hosting/observed.js'
 
-interface Options extends Address {
-  adminPort?: number
-  adminHost?: string
-}
-
-/** It opens first, so that a probe can tell a process that is starting from one that is dead. */
-async function openAdmin(service: string, asJson: boolean, { adminHost, adminPort }: Options): Promise<void> {
-  if (adminPort === undefined) {
-    if (adminHost !== undefined) throw new HoldpointError('usage', '--admin-host needs --admin-port')
-    return
-  }
-  const [{ openAdminPort }, { createLog, urlOf }] = await Promise.all([
-    import('#telemetry'),
-    import('../hosting/host.js'),
-  ])
-  const host = adminHost ?? '127.0.0.1'
-  const adminUrl = urlOf({ host, port: await openAdminPort(host, adminPort) })
-  createLog(asJson).info({ service, adminUrl }, 'The admin port is open')
-}
+type Options = Address & AdminOptions
 
 export function addHostingCommands(program: Command): void {
   const listening = (command: Command): Command =>
@@ -36,8 +18,8 @@ export function addHostingCommands(program: Command): void {
     .option('--nats-port <number>', 'the NATS port (default: the HTTP port plus one)', wholeNumber(0, 65_535))
     .action(
       run(async (context, options: Options & { natsPort?: number }) => {
-        await openAdmin('up', context.json, options)
-        await (await import('../hosting/up.js')).up(context, options)
+        const [{ observed }, { up }] = await Promise.all([import('../hosting/observed.js'), import('../hosting/up.js')])
+        await observed(context, undefined, options, () => up(context, options))
       }),
     )
 
@@ -45,8 +27,11 @@ export function addHostingCommands(program: Command): void {
     .addArgument(new Argument('<service>').choices(serviceNames))
     .action(
       run(async (context, name: ServiceName, options: Options) => {
-        await openAdmin(name, true, options)
-        await (await import('../hosting/serve.js')).serve(context, name, options)
+        const [{ observed }, { serve }] = await Promise.all([
+          import('../hosting/observed.js'),
+          import('../hosting/serve.js'),
+        ])
+        await observed(context, name, options, () => serve(context, name, options))
       }),
     )
 }

@@ -1,7 +1,8 @@
 import { isIPv6 } from 'node:net'
-import { pino, type Logger } from 'pino'
+import type { Logger } from 'pino'
 import { readyWhile } from '#telemetry'
-import { note } from '../output.js'
+
+export { createLog } from './log.js'
 
 export interface Address {
   host: string
@@ -13,27 +14,13 @@ export function urlOf({ host, port }: Address): string {
   return `http://${isIPv6(reachable) ? `[${reachable}]` : reachable}:${port}`
 }
 
-/** Logs go to standard error: JSON lines for a machine, or plain ones for a person. */
-export function createLog(asJson: boolean): Logger {
-  const options = { level: process.env.HOLDPOINT_LOG_LEVEL || 'info', base: undefined }
-  if (asJson) return pino(options, process.stderr)
-  const write = (line: string): void => {
-    const { level, time, msg, service, frames, ...fields } = JSON.parse(line) as Record<
-      string,
-      string | number | undefined
-    >
-    const details = Object.entries(fields).map(([name, value]) => ` ${name}=${value}`)
-    const lead = Number(level) >= 50 ? 'Error: ' : Number(level) >= 40 ? 'Warning: ' : ''
-    note(`${lead}${msg}${details.length > 0 ? ` (${details.join('').trim()})` : ''}${frames ? `\n${frames}` : ''}`)
-  }
-  return pino(options, { write })
-}
-
 /** Runs a process's parts until a signal or a halt, then stops them in reverse order. */
 export class Host {
   private readonly stops: (() => unknown)[] = []
   private finish!: (failure?: { error: unknown }) => void
   private readonly finished = new Promise<{ error: unknown } | undefined>((resolve) => (this.finish = resolve))
+
+  constructor(private readonly log?: Logger) {}
 
   readonly halt = (error: unknown): void => this.finish({ error })
 
@@ -55,13 +42,18 @@ export class Host {
     if (process.connected === false) return
     let [hasStarted, isStopping] = [false, false]
     readyWhile(() => hasStarted && !isStopping)
-    start().then(() => (hasStarted = true), this.halt)
+    start().then(() => {
+      hasStarted = true
+      if (!isStopping) this.log?.info({ event: 'ready' }, 'The process is ready')
+    }, this.halt)
     const failure = await this.finished
     isStopping = true
+    if (!failure) this.log?.info({ event: 'draining' }, 'Draining: no more calls are taken')
     for (let stop; (stop = this.stops.pop());)
       await Promise.resolve()
         .then(stop)
         .catch(() => undefined)
     if (failure) throw failure.error
+    this.log?.info({ event: 'stopped' }, 'The process has stopped')
   }
 }
