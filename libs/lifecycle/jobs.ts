@@ -12,6 +12,11 @@ export interface Job {
 
 const toolLane = ({ plan }: ActionState): string => `tool:${plan.tool}`
 
+/** A lane without its agent or tool: a channel's name, `callback` or `tool`. */
+export function channelOf(lane: string): string {
+  return lane.split(':')[0]!
+}
+
 export function jobsOf(action: ActionState): Job[] {
   const jobs: Job[] =
     action.plan.hosted && isRunnable(action) ? [{ lane: toolLane(action), dueAt: action.updatedAt }] : []

@@ -10,6 +10,10 @@ export function indexKeyOf(stream: string, name: string): string {
   return `key_${stream}_${name}`
 }
 
+export function isActionId(text: string): boolean {
+  return ACTION_ID.test(text)
+}
+
 /** The receipt stream that an action id names. */
 export function streamOf(actionId: string): string {
   const stream = ACTION_ID.exec(actionId)?.[1]

@@ -5,6 +5,7 @@ import type { MicroserviceOptions } from '@nestjs/microservices'
 import { Config } from '#config'
 import type { ServiceName } from '#keys'
 import { Runtime, type Environment } from './runtime.js'
+import { watchService } from './watch-service.js'
 
 export interface Service {
   app: INestMicroservice
@@ -30,7 +31,8 @@ export async function startService(
     const options = { strategy: runtime.transport, logger: false as const, abortOnError: false }
     const app = await NestFactory.createMicroservice<MicroserviceOptions>(module, options)
     await app.listen()
-    return { app, stop: () => app.close().finally(() => runtime.close()) }
+    const unwatch = watchService(name, runtime)
+    return { app, stop: () => app.close().finally(() => (unwatch(), runtime.close())) }
   } catch (error) {
     await runtime.close()
     throw error

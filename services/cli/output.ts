@@ -32,7 +32,7 @@ export async function pour(text: string): Promise<void> {
 }
 
 /** A failed system call, such as a folder that cannot be written, is for the person to mend and is no fault of the gate. */
-function codedError(error: unknown): HoldpointError {
+export function codedError(error: unknown): HoldpointError {
   if (error instanceof HoldpointError) return error
   return new HoldpointError(
     (error as NodeJS.ErrnoException | undefined)?.syscall ? 'usage' : 'internal',

@@ -9,6 +9,7 @@ import {
   type Environment,
   type Service,
 } from '#service'
+import { Census } from './census/census.js'
 import { Doorman } from './doorman.js'
 import { Callers } from './http/callers.js'
 import { HttpServer } from './http/http-server.js'
@@ -30,6 +31,7 @@ export async function startGateway(environment: Environment, database: Database)
     providers: [
       ...[Doorman, HttpServer, Callers, ActionReader, LogPages, RunReader],
       ...inboxProviders,
+      Census,
       ...[LedgerClient, LogReader, Presenter, ReviewCopies, RunOutput],
       { provide: Database, useValue: database },
     ],

@@ -14,6 +14,7 @@ import { Lapses } from '../deadlines/lapses.js'
 import { ActionStore } from '../state/action-store.js'
 import { Projector } from '../state/projector.js'
 import { findStart, replay } from '../state/recovery.js'
+import { Watch } from '../watching/watch.js'
 import { Listeners } from '../writing/listeners.js'
 import { WorkOffers } from '../writing/work-offers.js'
 import { Writer, type Decided } from '../writing/writer.js'
@@ -73,6 +74,7 @@ export class Term {
     const store = new ActionStore(context, this.projector)
     await replay(context, store, this.projector)
 
+    const watch = new Watch(context, store)
     const onCommitted = (action: ActionState, before?: ActionState): void => {
       this.listeners.tell(action, before)
       this.workOffers.note(action)
@@ -80,8 +82,9 @@ export class Term {
       this.dispatcher.note(action)
       sweeper.note(action, before)
       checkpoints.note(action, before)
+      watch.note(action, before)
     }
-    this.writer = new Writer(context, store, this.projector, onCommitted)
+    this.writer = new Writer(context, store, this.projector, onCommitted, watch)
     this.dispatcher = new Dispatcher(context, this.projector, this.writer)
     this.workOffers = new WorkOffers(context, this.projector)
     const lapses = new Lapses(context, this.projector, this.writer)
@@ -92,6 +95,7 @@ export class Term {
     })
     for (const task of [store.indexIds(), this.dispatcher.start(), lapses.run(), sweeper.run(), checkpoints.run()])
       task.catch(context.end)
+    watch.began()
   }
 
   /** Reads the action; with `waitMs`, not before it has been decided, or has ended, or the time is up. */

@@ -1,4 +1,4 @@
-import { decide, type ActionState, type Command, type Transition } from '#lifecycle'
+import { decide, type ActionState, type Command, type Recorded, type Transition } from '#lifecycle'
 import { HoldpointError } from '#protocol'
 import { CommitBuilder } from '#receipts'
 import { logStream } from '#topology'
@@ -6,6 +6,7 @@ import type { TermContext } from '../leading/term.js'
 import type { ActionStore } from '../state/action-store.js'
 import type { Projector } from '../state/projector.js'
 import { Stage, Unloaded } from '../state/stage.js'
+import type { Watch } from '../watching/watch.js'
 
 /** In UTF-16 units. Even at three bytes each, with one largest transition on top, a commit is under `max_payload`. */
 const MAX_COMMIT_LENGTH = 512 * 1024
@@ -26,6 +27,7 @@ interface Batch {
   commit: number
   now: string
   receipts: CommitBuilder
+  recorded: Recorded[]
   stage: Stage
   answers: { job: Job; decided: Decided }[]
 }
@@ -43,6 +45,7 @@ export class Writer {
     private readonly store: ActionStore,
     private readonly projector: Projector,
     private readonly onCommitted: (action: ActionState, before?: ActionState) => void,
+    private readonly watch: Watch,
   ) {}
 
   /** A rejection says nothing of whether the command took effect; its sender must try again to find out. */
@@ -79,7 +82,14 @@ export class Writer {
     const { tip } = this.projector
     const now = new Date().toISOString()
     const receipts = new CommitBuilder(this.context.stream, tip, now)
-    const batch: Batch = { commit: tip.commit + 1, now, receipts, stage: new Stage(this.store), answers: [] }
+    const batch: Batch = {
+      commit: tip.commit + 1,
+      now,
+      receipts,
+      recorded: [],
+      stage: new Stage(this.store),
+      answers: [],
+    }
     const clock = performance.now()
     let taken = 0
     while (taken < this.queue.length && receipts.length < MAX_COMMIT_LENGTH) {
@@ -106,6 +116,7 @@ export class Writer {
       return
     }
     for (const receipt of transition.draft.receipts) batch.receipts.add(receipt.actionId, receipt)
+    batch.recorded.push(...transition.draft.receipts)
     stage.absorb(transition.draft, batch.commit)
     const decided = { transition, commits: stage.find(job.command.actionId)?.commits }
     // This only sends its service off to ask policy. Nobody outside hears it, and the command is decided again.
@@ -113,14 +124,16 @@ export class Writer {
     else batch.answers.push({ job, decided })
   }
 
-  private async commit({ commit, receipts, stage: { changed, before }, answers }: Batch): Promise<void> {
+  private async commit({ commit, receipts, recorded, stage: { changed, before }, answers }: Batch): Promise<void> {
     const { stream, runtime, signer, logReader } = this.context
     if (changed.size === 0) {
       // A repeat or a refusal is only true if nobody else has written since.
       if (answers.length === 0 || (await logReader.lastCommit(stream)) === commit - 1) return
       throw new HoldpointError('unavailable', 'Another ledger has written to the log')
     }
+    const beganAt = performance.now()
     await runtime.jetStream.append(logStream(stream).subjects[0], receipts.seal(signer), commit - 1)
+    this.watch.committed(recorded, beganAt)
     this.store.accept(changed, { commit, ...receipts.tip })
     for (const [actionId, earlier] of before) this.onCommitted(changed.get(actionId)!.action!, earlier)
   }

@@ -13,7 +13,7 @@ function required(variable: string, service: string): string {
 export async function serve(context: Context, service: ServiceName, { host: address, port }: Address): Promise<void> {
   const natsUrl = required('NATS_URL', service)
   const [config, start] = await Promise.all([context.loadConfig(), services[service]()])
-  const host = new Host()
+  const host = new Host(createLog(true, service))
   await host.run(async () => {
     const environment = { config, keys: context.folder.keys, natsUrl, log: createLog(true), halt: host.halt }
     const started = await host.keep(

@@ -14,7 +14,7 @@ export async function up(
 ): Promise<void> {
   const { folder, configFile } = context
   const log = createLog(context.json)
-  const host = new Host()
+  const host = new Host(log)
 
   await host.run(async () => {
     const config = await context.loadConfig()

@@ -96,7 +96,8 @@ export class HttpServer implements OnModuleDestroy {
 
   private async forward(operation: OperationName, request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
     const claims = this.identify(request)
-    const answer = await this.callers.call(claims, operation, readCall(operation, request))
+    const call = readCall(operation, request)
+    const answer = await this.metrics.trace(request, call.data, this.callers.call(claims, operation, call))
     void reply.code(statusOfAnswer(operation, answer)).header('cache-control', 'no-store')
     return answer
   }
