@@ -1,5 +1,5 @@
 import { randomBytes, type KeyObject } from 'node:crypto'
-import { HoldpointError, readClaims, writeClaims, type Principal, type TokenClaims } from '#protocol'
+import { HoldpointError, LOCAL_ID_PREFIX, readClaims, writeClaims, type Principal, type TokenClaims } from '#protocol'
 import { deriveKey, isSame, mac } from './mac.js'
 
 export class Tokens {
@@ -9,8 +9,13 @@ export class Tokens {
     this.key = deriveKey(secret, 'tokens')
   }
 
-  issue(principal: Omit<Principal, 'tokenId'>): string {
-    return this.sign(writeClaims({ ...principal, tokenId: randomBytes(6).toString('hex') }))
+  issue(principal: Omit<Principal, 'tokenId'>, idPrefix = ''): string {
+    return this.sign(writeClaims({ ...principal, tokenId: idPrefix + randomBytes(6).toString('hex') }))
+  }
+
+  /** For a command's own use, so that it stays out of the list of tokens. */
+  issueLocal(principal: Omit<Principal, 'tokenId'>): string {
+    return this.issue(principal, LOCAL_ID_PREFIX)
   }
 
   verify(token: string): TokenClaims {

@@ -2,7 +2,7 @@ import { createPrivateKey, sign, type KeyObject } from 'node:crypto'
 import { Codec } from 'nkeys.js/lib/codec.js'
 import { Prefix } from 'nkeys.js'
 import { messageOf } from '#protocol'
-import type { Bus } from './bus.js'
+import type { Bus, Message } from './bus.js'
 
 export interface Login {
   user?: string
@@ -19,8 +19,27 @@ export interface Admission extends Permissions {
   name: string
 }
 
+type Admit = (login: Login) => Promise<Admission>
+
 interface LoginRequest {
+  serverId: string
+  /** The key that the server made for this one connection. */
+  user: string
+  login: Login
+}
+
+interface RequestClaims {
   nats: { server_id: { id: string }; user_nkey: string; connect_opts: { user?: string; pass?: string } }
+}
+
+function readRequest(jwt: Uint8Array): LoginRequest | undefined {
+  try {
+    const claims = Buffer.from(Buffer.from(jwt).toString().split('.')[1]!, 'base64url').toString()
+    const { server_id: server, user_nkey: user, connect_opts: given } = (JSON.parse(claims) as RequestClaims).nats
+    return { serverId: server.id, user, login: { user: given.user, password: given.pass } }
+  } catch {
+    return undefined
+  }
 }
 
 const encode = (value: object): string => Buffer.from(JSON.stringify(value)).toString('base64url')
@@ -41,22 +60,25 @@ export class LoginIssuer {
   }
 
   /** `admit` throws to refuse. Only the server can publish in the account that `bus` is in. */
-  serve(bus: Bus, admit: (login: Login) => Admission): void {
-    bus.subscribe('$SYS.REQ.USER.AUTH', (message) => message.respond(this.answer(message.data, admit)), 'logins')
+  serve(bus: Bus, admit: Admit): void {
+    const receive = (message: Message): void => {
+      const request = readRequest(message.data)
+      // One that cannot be read cannot be answered either, and the server refuses a login that gets no answer.
+      if (request) void this.answer(request, admit).then((answer) => message.respond(answer))
+    }
+    bus.subscribe('$SYS.REQ.USER.AUTH', receive, 'logins')
   }
 
-  private answer(request: Uint8Array, admit: (login: Login) => Admission): string {
-    const claims = Buffer.from(Buffer.from(request).toString().split('.')[1]!, 'base64url').toString()
-    const { server_id: server, user_nkey: user, connect_opts: login } = (JSON.parse(claims) as LoginRequest).nats
+  private async answer({ serverId, user, login }: LoginRequest, admit: Admit): Promise<string> {
     let verdict: { jwt: string } | { error: string }
     try {
-      const { account, name, publish, subscribe } = admit({ user: login.user, password: login.pass })
+      const { account, name, publish, subscribe } = await admit(login)
       const rights = { pub: { allow: publish }, sub: { allow: subscribe }, subs: -1, data: -1, payload: -1 }
       verdict = { jwt: this.sign({ sub: user, aud: account, name }, { type: 'user', ...rights }) }
     } catch (error) {
       verdict = { error: messageOf(error) }
     }
-    return this.sign({ sub: user, aud: server.id }, { type: 'authorization_response', ...verdict })
+    return this.sign({ sub: user, aud: serverId }, { type: 'authorization_response', ...verdict })
   }
 
   private sign(claims: object, nats: object): string {

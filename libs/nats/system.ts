@@ -35,3 +35,31 @@ export async function askServers<Data>(
     throw new HoldpointError('unavailable', `nats-server did not report ${report}: ${messageOf(cause)}`, { cause })
   }
 }
+
+interface Connections {
+  total: number
+  connections?: { cid: number; authorized_user?: string }[]
+}
+
+const CONNECTIONS_PER_PAGE = 2048
+
+/** Closes the account's connections whose user is picked, on every server that answers. */
+export async function closeConnections(bus: Bus, account: string, isPicked: (user: string) => boolean): Promise<void> {
+  // All pages are read first, since closing a connection moves those behind it to an earlier one.
+  const picked: { serverId: string; cid: number }[] = []
+  for (let offset = 0, isMore = true; isMore; offset += CONNECTIONS_PER_PAGE) {
+    const page = { acc: account, auth: true, offset, limit: CONNECTIONS_PER_PAGE }
+    const reports = await askServers<Connections>(bus, 'CONNZ', page)
+    for (const { server, data } of reports)
+      for (const { cid, authorized_user: user = '' } of data.connections ?? [])
+        if (isPicked(user)) picked.push({ serverId: server.id, cid })
+    isMore = reports.some(({ data }) => data.total > offset + CONNECTIONS_PER_PAGE)
+  }
+  // The only refusal is for a connection that has gone already.
+  const kicks = picked.map(({ serverId, cid }) =>
+    bus.connection.request(`$SYS.REQ.SERVER.${serverId}.KICK`, JSON.stringify({ cid }), { timeout: TIMEOUT_MS }),
+  )
+  await Promise.all(kicks).catch((cause: unknown) => {
+    throw new HoldpointError('unavailable', `nats-server did not close a connection: ${messageOf(cause)}`, { cause })
+  })
+}

@@ -25,7 +25,8 @@ import {
 import { revocationStream, tokenBucket } from './tokens.js'
 
 const GATE = 'HOLDPOINT'
-const CLIENTS = 'HOLDPOINT_CLIENTS'
+/** The account of every token's holder. */
+export const CLIENTS = 'HOLDPOINT_CLIENTS'
 const LOGINS = 'HOLDPOINT_LOGINS'
 /** The name that a server gives its system account anyway, and under which a cluster stores its metadata. */
 const SYSTEM = '$SYS'
@@ -61,13 +62,18 @@ export function admissionFor(claims: TokenClaims): Admission {
   const least = senders.at(-1)!
   return {
     account: CLIENTS,
-    name: `${role} ${name}`,
+    name: `${role} ${name} ${claims.tokenId}`,
     publish: [
       ...senders.flatMap((sender) => operationNames.map((operation) => callSubject(sender, operation, '*'))),
       ...(isAgent ? [eventSubject(least)] : []),
     ],
     subscribe: [answerSubject(least, '>'), ...(isAgent ? [`_INBOX_${name}.>`] : [])],
   }
+}
+
+/** Given the name under which the server knows an admitted connection. */
+export function tokenIdOfUser(user: string): string {
+  return user.slice(user.lastIndexOf(' ') + 1)
 }
 
 /** No service may delete or change a stream, and only the ledger may write to a log. */

@@ -15,10 +15,14 @@ export class Callers {
     dispose: (caller, _tokenId, reason) => reason === 'evict' && caller.close(),
   })
 
-  constructor(private readonly runtime: Runtime) {}
+  constructor(private readonly runtime: Runtime) {
+    runtime.revocations.onRevoked((tokenId) => this.busy.get(tokenId)?.close())
+  }
 
   async call(claims: TokenClaims, operation: OperationName, { id, data, timeoutMs }: WireCall): Promise<unknown> {
     const { tokenId } = claims
+    const { revocations } = this.runtime
+    revocations.refuseKnown(tokenId)
     const caller = this.busy.get(tokenId) ?? this.idle.get(tokenId) ?? new Caller(this.runtime.bus, claims)
     this.busy.set(tokenId, caller)
     this.idle.delete(tokenId)
@@ -29,6 +33,10 @@ export class Callers {
         timeoutMs ?? DEFAULT_TIMEOUT_MS + waitOf(operation, data),
         id,
       )
+    } catch (error) {
+      // A revocation closes the token's caller, which ends its long polls.
+      revocations.refuseKnown(tokenId)
+      throw error
     } finally {
       if (caller.isIdle && this.busy.delete(tokenId)) this.idle.set(tokenId, caller)
     }
