@@ -1,3 +1,4 @@
+export { IssuedTokens } from './issued-tokens.js'
 export { KeyFolder, serviceNames, type ServiceName } from './key-folder.js'
 export { LedgerKey } from './ledger-key.js'
 export { Tokens } from './tokens.js'

@@ -24,6 +24,7 @@ export interface PrepareRequest extends ActionRequest {
   /** The caller is about to run the tool, and the gate may tell this attempt to go in the same trip. */
   attemptId?: string
 }
+import type { TokenOperations } from './tokens.js'
 
 export interface VoteRequest {
   decision: Decision
@@ -72,7 +73,7 @@ type ById<Rest = unknown> = { actionId: string } & Rest
 type Paged = { cursor?: string }
 
 /** Everything that can be asked of the gate, the same over NATS and HTTP. */
-export interface Operations extends RunOperations {
+export interface Operations extends RunOperations, TokenOperations {
   prepare: { request: PrepareRequest; answer: Prepared | Started }
   check: {
     request: ActionRequest
@@ -146,6 +147,8 @@ export const operations: Record<OperationName, Operation> = {
   settle: { method: 'POST', path: '/v1/actions/:actionId/settle', roles: ['operator'] },
   putGrant: { method: 'POST', path: '/v1/grants', roles: ['operator'] },
   removeGrant: { method: 'POST', path: '/v1/grants/remove', roles: ['operator'] },
+  listTokens: { method: 'GET', path: '/v1/tokens', roles: ['operator'], wholeLog: true },
+  revokeToken: { method: 'POST', path: '/v1/tokens/revoke', roles: ['operator'], wholeLog: true },
   get: { method: 'GET', path: '/v1/actions/:actionId', roles, waits: true },
   list: { method: 'GET', path: '/v1/actions', roles },
   receipts: { method: 'GET', path: '/v1/actions/:actionId/receipts', roles },

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { actionStatuses, closedStatuses, type AnswerOf, type Json, type OperationName } from '#protocol'
 import { runAnswerSchemas } from './runs.js'
+import { tokenAnswerSchemas } from './tokens.js'
 
 // These describe answers for the OpenAPI document. The compiler holds them to the SDK's types.
 
@@ -189,6 +190,7 @@ export const answerSchemas: { [Name in OperationName]: z.ZodType<AnswerOf<Name>>
   anchor: z.object({ tips: z.object({ stream: string, seq: z.int(), hash: string, ...seal }).array() }),
   key: z.object({ publicKey: string }),
   deadLetters: z.object({ items: deadLetter.array(), nextCursor: string.nullable() }),
+  ...tokenAnswerSchemas,
   ...runAnswerSchemas(approval.shape.votes),
 }
 

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { actionStatuses, limits, type OperationName, type RequestOf } from '#protocol'
 import { runRequestSchemas } from './runs.js'
+import { tokenRequestSchemas } from './tokens.js'
 
 /** A name that is stored in the clear, in the log and in PostgreSQL. */
 export const label = z
@@ -141,6 +142,7 @@ export const requestSchemas: { [Name in OperationName]: z.ZodObject & z.ZodType<
   anchor: z.strictObject({}),
   key: z.strictObject({}),
   deadLetters: z.strictObject({ cursor }),
+  ...tokenRequestSchemas,
   ...runRequestSchemas(label, text, uniqueId),
 }
 

@@ -15,6 +15,7 @@ import {
 import { type OnFailure } from '#rules'
 import { requestSchemas, validate } from '#schemas'
 import { framesOf, JetStreamServer, type Call } from '#transport'
+import { Revocations } from './revocations.js'
 
 /** What the process that hosts a service gives it. */
 export interface Environment {
@@ -38,6 +39,7 @@ export class Runtime {
   readonly keys: KeyFolder
   readonly log: Logger
   readonly caller: Caller
+  readonly revocations: Revocations
   readonly transport: JetStreamServer
 
   private constructor(
@@ -50,6 +52,7 @@ export class Runtime {
     this.keys = environment.keys
     this.log = environment.log.child({ service: name })
     this.caller = new Caller(bus, { role: 'service', name })
+    this.revocations = new Revocations(jetStream, this.log)
     this.transport = new JetStreamServer(bus, jetStream, (...call) => this.admit(...call), this.log)
   }
 
@@ -67,8 +70,12 @@ export class Runtime {
       timeoutMs: CONNECT_TIMEOUT_MS,
     }).catch((cause: HoldpointError) => {
       if (cause.code !== 'unauthenticated') throw cause
-      const message = `nats-server refused ${user}: its configuration was not made from the keys in ${keys.path}`
-      throw new HoldpointError('key_mismatch', `${message}. Write it with \`holdpoint nats config\`.`, { cause })
+      const message = `nats-server refused ${user}: its configuration was not made by this release from the keys in ${keys.path}`
+      throw new HoldpointError(
+        'key_mismatch',
+        `${message}. Write it with \`holdpoint nats config\`, and restart the server.`,
+        { cause },
+      )
     })
     const tooOld = natsTooOld(bus.serverVersion, 'NATS_URL')
     if (!tooOld) return bus
@@ -89,6 +96,7 @@ export class Runtime {
 
   /** The checks that every call from outside passes, whichever way it came in. */
   admit(name: string, sender: Sender, data: unknown): unknown {
+    this.revocations.assertGood(sender)
     const { roles, wholeLog } = operations[name as OperationName]
     if (sender.role === 'service' || !roles.includes(sender.role)) {
       throw new HoldpointError(
@@ -104,6 +112,7 @@ export class Runtime {
   }
 
   async close(): Promise<void> {
+    this.revocations.stop()
     this.caller.close()
     await this.bus.close()
   }

@@ -28,6 +28,8 @@ export async function startService(
   ]
   const module = { module: ServiceModule, controllers, providers: [...given, ...providers] }
   try {
+    // The ledger hears only from the other services, which have checked the token.
+    if (name !== 'action-ledger') await runtime.revocations.start()
     const options = { strategy: runtime.transport, logger: false as const, abortOnError: false }
     const app = await NestFactory.createMicroservice<MicroserviceOptions>(module, options)
     await app.listen()

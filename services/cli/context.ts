@@ -53,7 +53,7 @@ export class Context {
   /** Without `HOLDPOINT_TOKEN`, whoever can read the data folder acts in `role`, under their login name. */
   async withGate<Result>(work: (gate: Session) => Promise<Result>, role: Role = 'operator'): Promise<Result> {
     const url = this.gateUrl()
-    const token = process.env.HOLDPOINT_TOKEN || this.tokens().issue({ role, name: `local:${loginName()}` })
+    const token = process.env.HOLDPOINT_TOKEN || this.tokens().issueLocal({ role, name: `local:${loginName()}` })
     const session = await openSession({ url, token })
     return work(session).finally(() => session.close())
   }

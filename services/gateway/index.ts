@@ -19,6 +19,10 @@ import { LogPages } from './reading/log-pages.js'
 import { ReadsController } from './reading/reads.controller.js'
 import { RunReader } from './runs/run-reader.js'
 import { RunsController } from './runs/runs.controller.js'
+import { Bouncer } from './tokens/bouncer.js'
+import { OpenActions } from './tokens/open-actions.js'
+import { Register } from './tokens/register.js'
+import { TokensController } from './tokens/tokens.controller.js'
 
 export interface Gateway extends Service {
   /** Opens the HTTP port, and gives the one that it got. */
@@ -27,9 +31,10 @@ export interface Gateway extends Service {
 
 export async function startGateway(environment: Environment, database: Database): Promise<Gateway> {
   const service = await startService('gateway', environment, {
-    controllers: [ReadsController, RunsController],
+    controllers: [ReadsController, RunsController, TokensController],
     providers: [
       ...[Doorman, HttpServer, Callers, ActionReader, LogPages, RunReader],
+      ...[Bouncer, OpenActions, Register],
       ...inboxProviders,
       Census,
       ...[LedgerClient, LogReader, Presenter, ReviewCopies, RunOutput],

@@ -46,6 +46,7 @@ export class EventsController implements OnApplicationBootstrap {
     try {
       const value = parseJson(delivery.data)
       answer.id = idOf(value)
+      this.runtime.revocations.assertGood(sender)
       const { id, data } = validate(eventSchema, value, 'The event is invalid')
       if ((data.idempotencyKey ?? id) !== id) {
         throw new HoldpointError(

@@ -105,10 +105,12 @@ describe('the reference agrees with the source on', () => {
       const module = await import(join(ROOT, file))
       for (const name of Object.keys(module)) if (/^add\w+Commands$/.test(name)) module[name](program)
     }
-    const usagesOf = (command, path) =>
-      command.commands.length > 0
-        ? command.commands.flatMap((child) => usagesOf(child, [...path, child.name()]))
-        : [[...path, ...command.options.map(({ long }) => long).sort()].join(' ')]
+    const usagesOf = (command, path) => [
+      ...command.commands.flatMap((child) => usagesOf(child, [...path, child.name()])),
+      ...(command.commands.length === 0 || command.registeredArguments.length > 0
+        ? [[...path, ...command.options.map(({ long }) => long).sort()].join(' ')]
+        : []),
+    ]
     const documented = Object.keys(entriesOf('docs/cli.md', /^`([a-z][a-z-]*(?: .*)?)`$/)).map((usage) =>
       [/^[a-z-]+( [a-z]+)?/.exec(usage)[0], ...(usage.match(/--[a-z-]+/g) ?? []).sort()].join(' '),
     )

@@ -27,6 +27,8 @@ export const summaries: Record<OperationName, string> = {
   settle: 'Record what became of an unknown action',
   putGrant: "Store a user's refresh token for a connection",
   removeGrant: "Forget a user's refresh token for a connection",
+  listTokens: 'List the tokens that were issued, used or revoked',
+  revokeToken: 'Revoke a token, and cancel its open actions if asked',
   get: 'Get an action, waiting for its decision if asked',
   list: 'List actions, newest first',
   receipts: "Get an action's receipts",

@@ -21,7 +21,7 @@ import { receiptsAmong } from './log-pages.js'
 const DEFAULT_PAGE_SIZE = 50
 const PREVIEW_LENGTH = 120
 
-const listCursor = z.object({
+export const listCursor = z.object({
   createdAt: z.iso.datetime().refine((time) => Date.parse(time) >= 0),
   actionId: label,
 })

@@ -35,6 +35,7 @@ export class Sessions {
   /** Whoever is signed in. What they post must carry their session's own token. */
   async visitor(request: FastifyRequest): Promise<Visitor> {
     const session = this.session(request)
+    if (session && this.runtime.revocations.has(session.id)) throw new SignInNeeded()
     const person = session && !(await this.tally.hasEnded(session.id)) && (await this.personOf(session))
     if (!person) throw new SignInNeeded()
     return { ...session, person }
