@@ -1,37 +1,11 @@
-import {
-  AckPolicy,
-  DiscardPolicy,
-  nanos,
-  RetentionPolicy,
-  StorageType,
-  type ConsumerConfig,
-  type JetStreamClient,
-  type JetStreamManager,
-  type StoredMsg,
-} from 'nats'
+import { isDeepStrictEqual } from 'node:util'
+import type { ConsumerConfig, JetStreamClient, JetStreamManager, StoredMsg, StreamConfig, StreamState } from 'nats'
+import { HoldpointError } from '#protocol'
 import type { Bus } from './bus.js'
-import { apiErrors, attempt, unless } from './failures.js'
+import { apiErrors, attempt, throughElection, unless } from './failures.js'
+import { consumerConfig, streamConfig, type ConsumerSpec, type StreamSpec } from './specs.js'
 
-export interface StreamSpec {
-  name: string
-  subjects: string[]
-  storage: 'file' | 'memory'
-  /** How long a message stays: until its limits, until it is delivered, or until it is acknowledged. */
-  retention: 'limits' | 'interest' | 'workqueue'
-  maxAgeMs?: number
-  maxBytes?: number
-  /** A full stream refuses new messages, unless it is to drop its oldest. */
-  dropOldest?: boolean
-  appendOnly?: boolean
-}
-
-export interface ConsumerSpec {
-  name: string
-  filter?: string
-  deliverTo: string
-  /** Without it, a message is delivered once and needs no acknowledgement. */
-  ack?: { waitMs: number; maxPending: number }
-}
+export type { ConsumerSpec, StreamSpec }
 
 export interface Stored {
   seq: number
@@ -40,6 +14,8 @@ export interface Stored {
 }
 
 const TIMEOUT_MS = 5000
+/** A request to a leader that has died is never answered, and only a new one can reach its successor. */
+const CLUSTER_TIMEOUT_MS = 2000
 const CREATE_OR_UPDATE = ''
 
 /** What the client library has, and leaves out of its public types. */
@@ -52,51 +28,49 @@ export class JetStream {
   private constructor(
     readonly client: JetStreamClient,
     private readonly manager: DirectManager,
+    readonly isClustered: boolean,
   ) {}
 
   static async on({ connection }: Bus): Promise<JetStream> {
-    const manager = await connection.jetstreamManager({ checkAPI: false, timeout: TIMEOUT_MS })
-    return new JetStream(connection.jetstream({ timeout: TIMEOUT_MS }), manager as DirectManager)
+    const isClustered = Boolean(connection.info!.cluster)
+    const options = { checkAPI: false, timeout: isClustered ? CLUSTER_TIMEOUT_MS : TIMEOUT_MS }
+    const manager = await connection.jetstreamManager(options)
+    return new JetStream(connection.jetstream(options), manager as DirectManager, isClustered)
   }
 
-  /** Creating a stream that exists with the same settings does nothing; with others, it fails. */
+  /** Of every new stream and bucket. That goes for those in memory too: one with a single copy stops with its server. */
+  get replicas(): number {
+    return this.isClustered ? 3 : 1
+  }
+
+  /** For what a service needs at its start. A service that starts while a cluster elects its leaders waits for them. */
+  provide<Result>(what: string, work: () => Promise<Result>): Promise<Result> {
+    return attempt(what, this.isClustered ? () => throughElection(work) : work)
+  }
+
+  /** Creating a stream that exists with the same settings does nothing; with others, it fails. It keeps its replicas. */
   async ensureStream(spec: StreamSpec): Promise<void> {
-    const retention = {
-      limits: RetentionPolicy.Limits,
-      interest: RetentionPolicy.Interest,
-      workqueue: RetentionPolicy.Workqueue,
-    }
-    const config = {
-      name: spec.name,
-      subjects: spec.subjects,
-      storage: spec.storage === 'file' ? StorageType.File : StorageType.Memory,
-      retention: retention[spec.retention],
-      max_age: nanos(spec.maxAgeMs ?? 0),
-      max_bytes: spec.maxBytes ?? -1,
-      discard: spec.dropOldest ? DiscardPolicy.Old : DiscardPolicy.New,
-      deny_delete: spec.appendOnly ?? false,
-      deny_purge: spec.appendOnly ?? false,
-      allow_direct: spec.retention === 'limits',
-    }
-    await attempt(`create the stream ${spec.name}`, () => this.manager.streams.add(config))
+    const wanted = streamConfig(spec)
+    await this.provide(`create the stream ${spec.name}`, async () => {
+      // Looking needs only the stream's own leader. Creating needs the cluster's as well.
+      const found = await this.manager.streams.info(spec.name).catch(unless(apiErrors.streamNotFound))
+      if (!found) return void (await this.manager.streams.add({ ...wanted, num_replicas: this.replicas }))
+      const keys = Object.keys(wanted) as (keyof StreamConfig)[]
+      const differing = keys.filter((key) => !isDeepStrictEqual(found.config[key] ?? false, wanted[key]))
+      if (differing.length > 0) throw new Error(`it exists with other settings (${differing.join(', ')})`)
+    })
   }
 
   /** Creates it, or brings it in line. The server refuses to point one elsewhere while it has a subscriber. */
-  async ensureConsumer(stream: string, { name, filter, deliverTo, ack }: ConsumerSpec): Promise<void> {
-    const config = {
-      durable_name: name,
-      filter_subject: filter,
-      deliver_subject: deliverTo,
-      deliver_group: name,
-      ack_policy: ack ? AckPolicy.Explicit : AckPolicy.None,
-      ...(ack && { ack_wait: nanos(ack.waitMs), max_ack_pending: ack.maxPending }),
-    }
-    await attempt(`create the consumer ${name}`, () => this.manager.consumers.add(stream, config, CREATE_OR_UPDATE))
+  async ensureConsumer(stream: string, spec: ConsumerSpec): Promise<void> {
+    await this.provide(`create the consumer ${spec.name}`, () =>
+      this.manager.consumers.add(stream, consumerConfig(spec), CREATE_OR_UPDATE),
+    )
   }
 
   async deleteConsumer(stream: string, name: string): Promise<void> {
     await attempt(`delete the consumer ${name}`, () =>
-      this.manager.consumers.delete(stream, name).catch(unless(apiErrors.consumerNotFound)),
+      this.manager.consumers.delete(stream, name).catch(unless(apiErrors.consumerNotFound, apiErrors.streamNotFound)),
     )
   }
 
@@ -119,14 +93,13 @@ export class JetStream {
     return ack !== undefined
   }
 
-  /** Answered by the stream's leader, so it is never stale. */
+  /** In a cluster it can be too low for a moment: a leader may be deposed and not know it, or be new and catching up. */
   async lastSequence(stream: string): Promise<number> {
-    const { state } = await attempt(`describe ${stream}`, () => this.manager.streams.info(stream))
-    return state.last_seq
+    return (await this.stateOf(stream)).last_seq
   }
 
   async streamsUnder(subject: string): Promise<string[]> {
-    return attempt('list streams', async () => {
+    return this.provide('list streams', async () => {
       const names: string[] = []
       for await (const name of this.manager.streams.names(subject)) names.push(name)
       return names
@@ -137,6 +110,9 @@ export class JetStream {
   async read(stream: string, seq: number, nextOn?: string): Promise<Stored | undefined> {
     const query = { seq, next_by_subj: nextOn } as { seq: number }
     const message = await this.message(stream, query)
+    // Whoever names a message has seen it stored, so a leader that has not got that far must not say that it is gone.
+    if (!message && !nextOn && this.isClustered && (await this.lastSequence(stream)) < seq)
+      throw new HoldpointError('unavailable', `The leader of ${stream} does not have message ${seq} yet`)
     return message && { seq: message.seq, at: message.time, text: message.string() }
   }
 
@@ -148,24 +124,26 @@ export class JetStream {
 
   /** The subjects that match the filter and have a message. */
   async subjectsOf(stream: string, filter: string): Promise<Set<string>> {
-    const { state } = await attempt(`describe ${stream}`, () =>
-      this.manager.streams.info(stream, { subjects_filter: filter }),
-    )
-    return new Set(Object.keys(state.subjects ?? {}))
+    return new Set(Object.keys((await this.stateOf(stream, filter)).subjects ?? {}))
   }
 
   async purgeSubjects(stream: string, filter: string): Promise<void> {
     await attempt(`purge ${stream}`, () => this.manager.streams.purge(stream, { filter }))
   }
 
+  private stateOf(stream: string, filter?: string): Promise<StreamState> {
+    return attempt(`describe ${stream}`, async () => {
+      const { state, cluster } = await this.manager.streams.info(stream, { subjects_filter: filter })
+      if (this.isClustered && !cluster?.leader) throw new Error('it has no leader')
+      return state
+    })
+  }
+
   private message(stream: string, query: { seq: number } | { last_by_subj: string }): Promise<StoredMsg | undefined> {
-    return attempt(`read from ${stream}`, () =>
-      // A direct read is quicker, but a replica may not have the message yet; only the leader can say that it is gone.
-      this.manager.direct
-        .getMessage(stream, query)
-        .catch(() => this.manager.streams.getMessage(stream, query))
-        .catch(unless(apiErrors.messageNotFound)),
-    )
+    const fromLeader = (): Promise<StoredMsg> => this.manager.streams.getMessage(stream, query)
+    // A direct read is quicker, but in a cluster it goes to any replica, also one that is behind or has stopped.
+    const read = this.isClustered ? fromLeader : () => this.manager.direct.getMessage(stream, query).catch(fromLeader)
+    return attempt(`read from ${stream}`, () => read().catch(unless(apiErrors.messageNotFound)))
   }
 
   async deleteMessage(stream: string, seq: number): Promise<void> {

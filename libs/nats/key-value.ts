@@ -12,13 +12,16 @@ export interface BucketSpec {
 export class KeyValue {
   private constructor(private readonly bucket: KV) {}
 
-  static async open({ client }: JetStream, { name, storage, ttlMs }: BucketSpec): Promise<KeyValue> {
+  static async open(jetStream: JetStream, { name, storage, ttlMs }: BucketSpec): Promise<KeyValue> {
     const options = {
       storage: storage === 'file' ? StorageType.File : StorageType.Memory,
       ttl: ttlMs,
       allow_direct: false,
+      replicas: jetStream.replicas,
     }
-    return new KeyValue(await attempt(`open the bucket ${name}`, () => client.views.kv(name, options)))
+    return new KeyValue(
+      await jetStream.provide(`open the bucket ${name}`, () => jetStream.client.views.kv(name, options)),
+    )
   }
 
   async get(key: string): Promise<string | undefined> {

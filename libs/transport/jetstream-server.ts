@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto'
+import { setMaxListeners } from 'node:events'
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
 import { Server, type CustomTransportStrategy } from '@nestjs/microservices'
 import type { Logger } from 'pino'
@@ -11,6 +11,7 @@ import type { Delivery } from './call.js'
 const DRAIN_MS = 2000
 const RESTORE_RETRY_MS = 250
 const UPKEEP_MS = 5000
+const CLUSTER_UPKEEP_MS = 60_000
 
 /**
  * The NestJS transport. A handler whose `@EventPattern` names a public operation is attached to it at start; a service
@@ -22,6 +23,9 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
   private readonly eventsInHand = new Set<string>()
   private readonly desk: CallDesk
   private readonly upkeep: NodeJS.Timeout
+  private readonly closer = new AbortController()
+  /** Aborts as it begins to close, which is before Nest calls any shutdown hook. */
+  readonly closing: AbortSignal = this.closer.signal
 
   constructor(
     private readonly bus: Bus,
@@ -30,14 +34,15 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
     private readonly log: Logger,
   ) {
     super()
+    setMaxListeners(0, this.closing)
     this.desk = new CallDesk(bus, admit, log)
     // A restart of the server drops memory streams and their consumers, without an error.
     bus.onReconnect(() => [...this.attached.keys()].forEach((route) => void this.restore(route)))
-    // They can also go while this connection stays up: another server of a cluster restarts, or a ledger that stalled
-    // as it took the lead wakes, takes the consumer from its successor, and only then finds that it no longer leads.
-    this.upkeep = setInterval(() => {
+    // Someone may also delete one. A cluster loses none by itself, and writes each such request to every server's disk.
+    const restoreLanes = (): void => {
       for (const route of this.attached.keys()) if (route.stream.storage === 'memory') void this.restore(route)
-    }, UPKEEP_MS).unref()
+    }
+    this.upkeep = setInterval(restoreLanes, jetStream.isClustered ? CLUSTER_UPKEEP_MS : UPKEEP_MS).unref()
   }
 
   listen(done: (error?: unknown) => void): void {
@@ -46,13 +51,11 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
   }
 
   /** Gives the function that detaches the handler again. */
-  async attach(pattern: string, wanted: Route): Promise<() => void> {
-    const deliverTo = wanted.consumer.deliverTo + (wanted.exclusive ? `.${randomUUID()}` : '')
-    const route = { ...wanted, consumer: { ...wanted.consumer, deliverTo } }
+  async attach(pattern: string, route: Route): Promise<() => void> {
     const unsubscribe = this.bus.subscribe(
-      deliverTo,
+      route.consumer.deliverTo,
       (message) => this.dispatch(pattern, route, message),
-      route.consumer.name,
+      route.consumer.toAll ? undefined : route.consumer.name,
     )
     const detach = (): void => {
       this.attached.delete(route)
@@ -60,7 +63,7 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
     }
     this.attached.set(route, detach)
     try {
-      await this.provision(route, route.exclusive)
+      await this.provision(route)
     } catch (error) {
       detach()
       throw error
@@ -70,6 +73,7 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
 
   /** Takes no more calls, and gives those in hand a moment to be answered. */
   async close(): Promise<void> {
+    this.closer.abort()
     clearInterval(this.upkeep)
     for (const detach of [...this.attached.values()]) detach()
     const until = performance.now() + DRAIN_MS
@@ -85,9 +89,8 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
     return this.bus as Unwrapped
   }
 
-  private async provision({ stream, consumer }: Route, takeOver = false): Promise<void> {
+  private async provision({ stream, consumer }: Route): Promise<void> {
     await this.jetStream.ensureStream(stream)
-    if (takeOver) await this.jetStream.deleteConsumer(stream.name, consumer.name)
     await this.jetStream.ensureConsumer(stream.name, consumer)
   }
 

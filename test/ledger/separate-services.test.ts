@@ -70,19 +70,20 @@ test('nothing is lost or doubled when nats-server is killed under the running se
   expect(Object.values(gate.services).map((child) => child.exitCode)).toEqual(serviceNames.map(() => null))
 })
 
-test('a consumer that vanishes, or that a former leader took with it, comes back with no reconnect', async () => {
+test('a consumer that vanishes comes back with no reconnect', async () => {
   const jetStream = await gate.jetStream()
-  const ledger = serviceRoute(ledgerOperation('main'))
-  const pointAway = () =>
-    jetStream.ensureConsumer(ledger.stream.name, { ...ledger.consumer, deliverTo: 'holdpoint.deliver.gone' })
-  await expect(pointAway()).rejects.toThrow('already in use')
+  await jetStream.deleteConsumer(callRoute('prepare').stream.name, 'prepare')
+  await jetStream.deleteConsumer(serviceRoute(ledgerOperation('main')).stream.name, 'leader-main')
+  await roundTrip(pairs[0])
+})
 
-  await eventually(async () => {
-    for (const { stream, consumer } of [callRoute('prepare'), ledger])
-      await jetStream.deleteConsumer(stream.name, consumer.name)
-    await pointAway()
-    return true
-  })
+test('a ledger takes its commands although release 0.1.0 has left its own consumer behind', async () => {
+  const jetStream = await gate.jetStream()
+  const { stream, consumer } = serviceRoute(ledgerOperation('main'))
+  await gate.kill(gate.services['action-ledger'])
+  await jetStream.deleteConsumer(stream.name, 'leader-main')
+  await jetStream.ensureConsumer(stream.name, { ...consumer, deliverTo: `${consumer.deliverTo}.gone` })
+  await gate.startService('action-ledger')
   await roundTrip(pairs[0])
 })
 
