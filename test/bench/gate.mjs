@@ -1,12 +1,13 @@
 import { execFileSync, spawn } from 'node:child_process'
-import { randomBytes, randomUUID } from 'node:crypto'
 import { once } from 'node:events'
-import { mkdtempSync, rmSync } from 'node:fs'
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { fileURLToPath } from 'node:url'
 import { connect } from 'holdpoint'
+import { createJiti } from 'jiti'
+import { sampleInput } from './measure.mjs'
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url))
 
@@ -15,9 +16,13 @@ process.on('warning', (warning) => {
   if (warning.code?.startsWith('HOLDPOINT_')) throw warning
 })
 
-export function request(tool, noteLength = 200) {
-  const note = randomBytes(Math.ceil(noteLength * 0.75)).toString('base64')
-  return { tool, input: { orderId: randomUUID(), amount: 200, note }, user: 'customer' }
+/** One of the tests' own helpers. */
+export function support(name) {
+  return createJiti(import.meta.url).import(`../support/${name}.ts`)
+}
+
+export function request(tool, noteLength) {
+  return { tool, input: sampleInput(noteLength), user: 'customer' }
 }
 
 /** `holdpoint up` on a folder of its own, with the benchmark's configuration and every default on. */
@@ -29,7 +34,7 @@ export class BenchGate {
   /** Gives how long it took to be ready. */
   async up() {
     const startedAt = performance.now()
-    const options = { stdio: ['ignore', 'pipe', 'inherit'] }
+    const options = { stdio: ['ignore', 'pipe', 'inherit'], env: { HOLDPOINT_LOG_LEVEL: 'warn', ...process.env } }
     this.child = spawn(process.execPath, [...this.cli, 'up', '--port', '0', '--json'], options)
     this.exited = once(this.child, 'exit')
     const [line] = await Promise.race([once(createInterface(this.child.stdout), 'line'), this.exited.then(() => [])])
@@ -38,21 +43,80 @@ export class BenchGate {
     return Math.round(performance.now() - startedAt)
   }
 
-  async connect(role, name, link = 'nats') {
-    const token = execFileSync(process.execPath, [...this.cli, 'token', role, name], { encoding: 'utf8' })
-    const client = await connect({ url: link === 'nats' ? this.natsUrl : this.url, token })
+  token(role, name) {
+    return execFileSync(process.execPath, [...this.cli, 'token', role, name], { encoding: 'utf8' }).trim()
+  }
+
+  connect(role, name, link, timeoutMs) {
+    return this.connectWith(this.token(role, name), link, timeoutMs)
+  }
+
+  async connectWith(token, link = 'nats', timeoutMs = undefined) {
+    const client = await connect({ url: link === 'nats' ? this.natsUrl : this.url, token, timeoutMs })
     this.clients.push(client)
     return client
   }
 
-  async down() {
+  /** The process of each part. */
+  parts() {
+    const [pid] = execFileSync('pgrep', ['-f', `^\\S*nats-server .*${this.data}`], { encoding: 'utf8' }).split('\n')
+    return { 'gate and PGlite': this.child.pid, 'nats-server': Number(pid) }
+  }
+
+  /** Where JetStream and PostgreSQL keep their data. */
+  folders() {
+    return ['jetstream', 'postgres'].map((name) => join(this.data, name))
+  }
+
+  async down(signal = 'SIGTERM') {
     await Promise.all(this.clients.splice(0).map((client) => client.close()))
-    this.child?.kill()
+    this.child?.kill(signal)
     await this.exited
   }
 
   async dispose() {
     await this.down()
-    rmSync(this.data, { recursive: true, force: true })
+    rmSync(this.data, { recursive: true, force: true, maxRetries: 5 })
   }
 }
+
+/** The deployed form: a process for each service, nats-server, and a real PostgreSQL with fsync on. */
+export class SeparateBenchGate extends BenchGate {
+  async up() {
+    this.separate ??= new (await support('separate')).SeparateGate()
+    this.separate.postgresOptions = { fsync: true }
+    const startedAt = performance.now()
+    await this.separate.start(readFileSync(here('holdpoint.config.ts'), 'utf8'))
+    this.postgresFolder ??= (await this.separate.sql('SHOW data_directory'))[0].data_directory
+    Object.assign(this, { url: this.separate.url, natsUrl: this.separate.natsUrl })
+    return Math.round(performance.now() - startedAt)
+  }
+
+  token(role, name) {
+    return this.separate.token(role, name)
+  }
+
+  parts() {
+    const { services, nats } = this.separate
+    const postmaster = parseInt(readFileSync(join(this.postgresFolder, 'postmaster.pid'), 'utf8'))
+    const pids = Object.entries(services).map(([name, { pid }]) => [name, pid])
+    return { ...Object.fromEntries(pids), 'nats-server': nats.pid, PostgreSQL: postmaster }
+  }
+
+  folders() {
+    return [join(this.separate.data, 'jetstream'), this.postgresFolder]
+  }
+
+  /** The servers stay. */
+  async down() {
+    await super.down()
+    await this.separate?.kill()
+  }
+
+  async dispose() {
+    await super.dispose()
+    await this.separate?.dispose()
+  }
+}
+
+export const forms = { embedded: BenchGate, separate: SeparateBenchGate }

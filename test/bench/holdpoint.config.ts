@@ -4,11 +4,17 @@ import { z } from 'zod'
 const input = z.object({ orderId: z.string(), amount: z.number().positive(), note: z.string() })
 const when = ({ input }) => input.amount <= 500
 
-/** The addresses of servers that a benchmark starts before the gate. */
+/** What a benchmark sets before the gate starts, such as the addresses of its servers. */
 const given = (name: string) => (process.env[name] ? JSON.parse(process.env[name]) : undefined)
 
+const streams = Array.from({ length: given('BENCH_STREAMS') ?? 0 }, (_, index) => `on-${index}`)
+
 export default defineConfig({
-  agents: { bench: {}, woken: { callback: given('BENCH_CALLBACK') } },
+  agents: {
+    bench: {},
+    woken: { callback: given('BENCH_CALLBACK') },
+    ...Object.fromEntries(streams.map((stream) => [stream, { stream }])),
+  },
   approvers: { dana: { groups: ['finance'], email: 'dana@example.com' } },
   channels: given('BENCH_CHANNELS'),
   tools: {

@@ -1,53 +1,74 @@
-// The approval round trip and the allowed call. See docs/performance.md.
+// The approval round trip and the allowed call, on the gate and on its peers, in one run. See docs/performance.md.
+import { writeFileSync } from 'node:fs'
 import { parseArgs } from 'node:util'
-import { BenchGate, request } from './gate.mjs'
-import { measure } from './measure.mjs'
+import { chartOf } from './chart.mjs'
+import { CONNECTIONS, throughSdk, unpacked } from './clients.mjs'
+import { forms } from './gate.mjs'
+import { rateAndLatency } from './measure.mjs'
+import { peers } from './peers/index.mjs'
+import { printTable } from './table.mjs'
 
 const { values: options } = parseArgs({
   options: {
     seconds: { type: 'string', default: '10' },
-    links: { type: 'string', default: 'nats,http' },
     'note-length': { type: 'string', default: '200' },
     'in-flight': { type: 'string', default: '256' },
-    json: { type: 'boolean' },
+    only: { type: 'string', default: '' },
+    chart: { type: 'string' },
   },
 })
 const [seconds, noteLength, inFlight] = [options.seconds, options['note-length'], options['in-flight']].map(Number)
+const load = { seconds, noteLength, inFlight }
 
-function workloads(agent, approver) {
-  return {
-    'approval round trip': async () => {
-      const { actionId } = await agent.prepareAction(request('refund.large', noteLength))
-      await approver.resolveActionApproval(actionId, { decision: 'approved' })
-      return agent.continueAction(actionId, () => 'ok')
-    },
-    'allowed call': () => agent.run(request('refund.small', noteLength), () => 'ok'),
+/** Each row has a fresh gate, as each peer has a fresh server. */
+const onGate = (form, client, link) => async () => {
+  const gate = new forms[form]()
+  try {
+    await gate.up()
+    const { approval, allowed } = await client(gate, link, load)
+    const reader = await gate.connect('agent', 'bench')
+    // A list waits until the read model has caught up.
+    const settle = () => reader.listActions({ limit: 1 })
+    const shape = { ...load, settle, ...(client === unpacked && { inFlight: Math.min(inFlight, CONNECTIONS) }) }
+    return { approval: await rateAndLatency(approval, shape), allowed: await rateAndLatency(allowed, shape) }
+  } finally {
+    await gate.dispose()
   }
 }
+
+const [restate, dbos] = Object.entries(peers)
+const contenders = [
+  ['SDK over NATS', onGate('embedded', throughSdk, 'nats')],
+  restate,
+  ['SDK over HTTP', onGate('embedded', throughSdk, 'http')],
+  ['Unpacked NATS', onGate('embedded', unpacked, 'nats')],
+  ['Unpacked HTTP', onGate('embedded', unpacked, 'http')],
+  ['Separate services, SDK over NATS', onGate('separate', throughSdk, 'nats')],
+  ['Separate services, SDK over HTTP', onGate('separate', throughSdk, 'http')],
+  dbos,
+]
 
 const results = []
-const gate = new BenchGate()
-try {
-  await gate.up()
-  for (const link of options.links.split(',')) {
-    const agent = await gate.connect('agent', 'bench', link)
-    const approver = await gate.connect('approver', 'dana', link)
-    // A list waits until the read model has caught up.
-    const settle = () => agent.listActions({ limit: 1 })
-    for (const [workload, roundTrip] of Object.entries(workloads(agent, approver))) {
-      await measure(roundTrip, { inFlight: Math.min(64, inFlight), seconds: Math.min(3, seconds), settle })
-      const busy = await measure(roundTrip, { inFlight, seconds, settle })
-      const alone = await measure(roundTrip, { inFlight: 1, seconds: seconds / 2, settle })
-      results.push({ workload, link, perSecond: busy.perSecond, busyP99Ms: busy.p99Ms, aloneP50Ms: alone.p50Ms })
-    }
-  }
-  await gate.down()
-  const warmUpMs = await gate.up()
-  if (options.json) console.log(JSON.stringify({ results, warmUpMs }))
-  else {
-    console.table(results)
-    console.log(`A warm \`up\` on that data was ready in ${warmUpMs} ms.`)
-  }
-} finally {
-  await gate.dispose()
+for (const [name, run] of contenders.filter(([name]) => new RegExp(options.only, 'i').test(name))) {
+  console.error(`Measuring ${name}...`)
+  results.push({ name, isPeer: name in peers, ...(await run(load)) })
 }
+results.sort((a, b) => a.isPeer - b.isPeer)
+
+const base = results.find(({ name }) => name === restate[0])
+const cell = (result, workload, figure, unit = '') => {
+  const value = result[workload][figure]
+  const ratio = base && base !== result ? ` (${(value / base[workload][figure]).toFixed(2)}×)` : ''
+  return `${value.toLocaleString('en')}${unit}${ratio}`
+}
+printTable(
+  ['', 'Approvals a second', 'Alone', 'Allowed calls a second', 'Alone'],
+  results.map((result) => [
+    result.name,
+    ...['approval', 'allowed'].flatMap((workload) => [
+      cell(result, workload, 'perSecond'),
+      cell(result, workload, 'aloneMs', ' ms'),
+    ]),
+  ]),
+)
+if (options.chart) writeFileSync(options.chart, chartOf(results))

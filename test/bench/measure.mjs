@@ -1,3 +1,5 @@
+import { randomBytes, randomUUID } from 'node:crypto'
+
 /**
  * Keeps `inFlight` round trips going for `seconds`. The clock stops only after `settle`, so work that was left for
  * later counts against the rate.
@@ -34,4 +36,16 @@ export async function medianMs(trial, trials = 100) {
     times.push(performance.now() - startedAt)
   }
   return Number(Float64Array.from(times).sort()[trials >> 1].toFixed(1))
+}
+
+/** The same for the gate and for each peer: a warm-up, the rate with many in flight, and the median of one alone. */
+export async function rateAndLatency(roundTrip, { inFlight = 256, seconds = 10, settle = () => {} } = {}) {
+  await measure(roundTrip, { inFlight: Math.min(64, inFlight), seconds: Math.min(3, seconds), settle })
+  const busy = await measure(roundTrip, { inFlight, seconds, settle })
+  const alone = await measure(roundTrip, { inFlight: 1, seconds: seconds / 4, settle })
+  return { perSecond: busy.perSecond, aloneMs: alone.p50Ms }
+}
+
+export function sampleInput(noteLength = 200) {
+  return { orderId: randomUUID(), amount: 200, note: randomBytes(Math.ceil(noteLength * 0.75)).toString('base64') }
 }
