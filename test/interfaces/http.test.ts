@@ -34,6 +34,34 @@ function expectProblem(response, status, code, detail = '') {
   expect(response.body.detail).toContain(detail)
 }
 
+describe('a plan that names its attempt', () => {
+  test('hears "go" at once, as only that attempt does again, and only until it reports', async () => {
+    const request = refund(20, { idempotencyKey: randomUUID(), attemptId: 'first', context: { thread: 7 } })
+    const { body } = await plan(request)
+    const { actionId } = body
+    const { tool, user, input, context } = request
+    const execution = { actionId, attemptId: 'first', tool, user, input, context }
+    expect(body).toEqual({ status: 'executing', actionId, execution })
+    expect((await plan(request)).body).toEqual(body)
+    expect((await plan({ ...request, attemptId: 'second' })).body).toEqual({ status: 'executing', actionId, context })
+    expectProblem(await plan({ ...request, input: { ...input, amount: 30 } }), 409, 'idempotency_conflict')
+    await post(`/v1/actions/${actionId}/outcome`, { attemptId: 'first', status: 'succeeded' })
+    expect((await plan(request)).body).toEqual({ status: 'succeeded', actionId, context })
+  })
+
+  test.each([
+    ['an ask', refund(200), 'pending_approval'],
+    ['a denial', refund(900), 'denied'],
+    ['an input that its schema changes', { tool: 'orders.ship', input: { count: '2' }, user: 'sam' }, 'ready'],
+    ['a connection', order({}, { connection: 'crm' }), 'ready'],
+    ['a hosted tool', { tool: 'orders.count', input: {}, user: 'sam' }, 'executing'],
+  ])('gets the usual answer for %s', async (_, request, status) => {
+    const { body } = await plan({ ...request, attemptId: 'first' })
+    expect(body.status).toBe(status)
+    expect(body.execution).toBeUndefined()
+  })
+})
+
 describe('an action', () => {
   test('is planned with 200, 202 or 403', async () => {
     expect(await plan(refund(20))).toMatchObject({ status: 200, body: { status: 'ready' } })

@@ -9,6 +9,27 @@ test('an approved action leaves exactly eight receipts', () => {
   expect(given(...approved, use('a'), report('a')).receipts.map(({ type }) => type)).toEqual(EIGHT_RECEIPTS)
 })
 
+describe('a plan that names its attempt', () => {
+  const atOnce = (runningAs) => plan('allow', { runningAs })
+
+  test('leaves the same receipts as a plan and a use', () => {
+    const typesOf = ({ receipts }) => receipts.map(({ type }) => type)
+    expect(typesOf(given(atOnce('a')))).toEqual(typesOf(given(plan('allow'), use('a'))))
+    expect(given(atOnce('a')).action.execution).toMatchObject({ attempt: 'a', started: true })
+  })
+
+  test.each([
+    ['has started', [atOnce('a')]],
+    ["has another caller's capability", [plan('allow')]],
+    ['was approved by a person', approved],
+    ['is pending', [plan('ask')]],
+    ['was denied', [plan('deny')]],
+    ['was cancelled', [plan('allow'), cancel()]],
+  ])('does not start an earlier action that %s', (_, history) => {
+    expect(given(...history).when(atOnce('b')).types).not.toContain('capability.consumed')
+  })
+})
+
 describe('capabilities', () => {
   test('there is none while the action is pending', () => {
     const story = given(plan('ask'))

@@ -15,6 +15,7 @@ const planning = fc
     quorum: one(1, 2),
     user: one('sam', 'dana'),
     callId: one('p', 'q'),
+    runningAs: one(undefined, undefined, 'a', 'b'),
   })
   .map(({ effect, quorum, ...facts }) => plan(effect, { terms: { quorum, approvers: ['finance'] }, ...facts }))
 

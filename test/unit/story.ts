@@ -18,13 +18,15 @@ const grant = (callId) => ({ callId, ttlMs: 5 * MINUTE })
 
 /** Commands with ordinary values, so that a test spells out only what it is about. */
 export const commands = {
-  plan: (effect, { terms = undefined, callId = 'plan', ...plan } = {}) => ({
+  plan: (effect, { terms = undefined, callId = 'plan', runningAs = undefined, ...plan } = {}) => ({
     type: 'plan',
     plan: { agent: 'bot', tool: 'refund', user: 'sam', inputHash: 'reviewed', requestHash: 'request', ...plan },
     ttlMs: 60 * MINUTE,
     policy: { ...allowing, effect },
     terms: effect === 'ask' ? { quorum: 1, ...terms } : undefined,
     grant: grant(callId),
+    runningAs,
+    executionTtlMs: runningAs && effect === 'allow' ? 10 * MINUTE : undefined,
   }),
   vote: (name, decision = 'approved', { callId = `${name}-${decision}`, ...more } = {}) => ({
     type: 'vote',
