@@ -2,6 +2,8 @@ import { generateKeyPairSync, hash, randomBytes } from 'node:crypto'
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { HoldpointError, messageOf } from '#protocol'
+import { readKeyRing, Signer, successorText } from '#receipts'
+import { writeWhole } from './write-whole.js'
 
 export const serviceNames = ['gateway', 'policy', 'approval-broker', 'capability-executor', 'action-ledger'] as const
 export type ServiceName = (typeof serviceNames)[number]
@@ -18,6 +20,8 @@ type KeyFile = `${(typeof secretNames)[number]}.key` | 'signing.pem' | 'signing.
 
 const FORMAT = 1
 const MANIFEST = 'manifest.json'
+/** The new signing key, for as long as a rotation is unfinished. */
+const NEXT = 'signing.next.pem'
 
 interface Manifest {
   format: number
@@ -56,15 +60,53 @@ export class KeyFolder {
   }
 
   read(file: KeyFile): string {
-    const key = this.readFile(file)
-    if (fingerprint(key) === this.manifest().fingerprints[file]) return key
-    const message = `${join(this.path, file)} is not the key that belongs to this set. Restore it from your backup.`
+    const text = this.readFile(file)
+    const key = file === 'signing.pem' && this.isHalfRotated ? this.readFile(NEXT) : text
+    if (this.belongs(file, key)) return key
+    const message = `${this.pathOf(file)} is not the key that belongs to this set. Restore it from your backup.`
     throw new HoldpointError('key_mismatch', message)
+  }
+
+  /**
+   * Replaces the signing key, and gives the ids of all that there have been. It takes effect in one rename, that of the
+   * public keys, so the folder works wherever a crash stops it, and the next call finishes the same rotation.
+   */
+  rotate(): string[] {
+    const [signing, ring, next] = [this.pathOf('signing.pem'), this.pathOf('signing.pub.pem'), this.pathOf(NEXT)]
+    const present = this.read('signing.pem')
+    if (!this.isHalfRotated) {
+      if (!existsSync(next)) writeWhole(next, newKeyPair().privateKey, { like: signing, exclusive: true })
+      const keys = `${this.read('signing.pub.pem')}\n${successorText(present, this.readFile(NEXT))}`
+      writeWhole(ring, keys, { like: ring })
+    }
+    renameSync(next, signing)
+    return [...readKeyRing(this.read('signing.pub.pem')).keys()]
   }
 
   /** Tells this set of keys from any other. */
   get id(): string {
     return this.manifest().fingerprints['data.key']!
+  }
+
+  /** The manifest vouches for the first public key, each of those for the next, and the last for the private key. */
+  private belongs(file: KeyFile, key: string): boolean {
+    if (file === 'signing.pem') return this.isNewest(key)
+    const isRing = file === 'signing.pub.pem'
+    const first = isRing ? key.split(/(?=-----BEGIN)/)[0]! : key
+    return fingerprint(first) === this.manifest().fingerprints[file] && (!isRing || readKeyRing(key).size > 0)
+  }
+
+  private get isHalfRotated(): boolean {
+    return existsSync(this.pathOf(NEXT)) && this.isNewest(this.readFile(NEXT))
+  }
+
+  private isNewest(privateKeyPem: string): boolean {
+    const newest = [...readKeyRing(this.read('signing.pub.pem')).keys()].at(-1)
+    try {
+      return new Signer(privateKeyPem).keyId === newest
+    } catch {
+      return false
+    }
   }
 
   private manifest(): Manifest {
@@ -73,11 +115,9 @@ export class KeyFolder {
     try {
       manifest = JSON.parse(text) as Manifest
     } catch (cause) {
-      throw new HoldpointError(
-        'key_mismatch',
-        `${join(this.path, MANIFEST)} is damaged. Restore it from your backup.`,
-        { cause },
-      )
+      throw new HoldpointError('key_mismatch', `${this.pathOf(MANIFEST)} is damaged. Restore it from your backup.`, {
+        cause,
+      })
     }
     if (manifest.format === FORMAT) return manifest
     throw new HoldpointError(
@@ -86,9 +126,13 @@ export class KeyFolder {
     )
   }
 
+  private pathOf(file: string): string {
+    return join(this.path, file)
+  }
+
   private readFile(file: string): string {
     try {
-      return readFileSync(join(this.path, file), 'utf8').trim()
+      return readFileSync(this.pathOf(file), 'utf8').trim()
     } catch (cause) {
       const remedy = this.exists
         ? 'Restore it from your backup.'

@@ -1,6 +1,6 @@
-import { HoldpointError, type Verification } from '#protocol'
-import { GENESIS, HASH_FIELD, linesOf, nextHash, type Link } from './format.js'
-import type { TipChecker } from './signatures.js'
+import { HoldpointError, type Tip, type Verification } from '#protocol'
+import { GENESIS, HASH_FIELD, hashAfter, linesOf, nextHash, type Link } from './format.js'
+import { FORGED, type TipChecker } from './signatures.js'
 
 export class ChainFault extends HoldpointError {
   constructor(
@@ -11,7 +11,7 @@ export class ChainFault extends HoldpointError {
     super('chain_broken', `Receipt ${seq}${stream ? ` of the stream ${stream}` : ''} is bad: ${fault}`)
   }
 
-  get verification(): Verification {
+  get verification(): Verification & { ok: false } {
     return { ok: false, stream: this.stream, firstBadSeq: this.seq, reason: this.fault }
   }
 }
@@ -23,15 +23,24 @@ const SEALED_END = /^,"seal":\{"format":(\d{1,9}),"keyId":"([0-9a-f]{16})","sign
 export class ChainVerifier {
   seq: number
   hash: string
+  keyId?: string
   private signedSeq: number
 
+  /** With `later`, signatures are checked off this thread, and the caller must wait for each verdict that it is handed. */
   constructor(
     readonly stream: string,
     private readonly checker: TipChecker,
     after: Link = GENESIS,
+    private readonly later?: (verdict: Promise<ChainFault | undefined>) => void,
   ) {
     this.seq = this.signedSeq = after.seq
     this.hash = after.hash
+    this.keyId = after.keyId
+  }
+
+  /** Whether a signature covers all that has been checked. */
+  get isSealed(): boolean {
+    return this.seq === this.signedSeq
   }
 
   checkLine(line: string): void {
@@ -51,9 +60,15 @@ export class ChainVerifier {
     const claimed = `${HASH_FIELD}${hash}"`
     if (!line.startsWith(claimed, cut)) throw new ChainFault(stream, seq, 'its hash does not match its contents')
     const end = line.slice(cut + claimed.length)
-    if (end !== '}') this.checkSeal({ seq, hash }, end)
     this.seq = seq
     this.hash = hash
+    if (end !== '}') this.checkSeal(end)
+  }
+
+  /** Passes a receipt of which only the digest is shown. */
+  skip(digest: string): void {
+    this.seq++
+    this.hash = hashAfter(this.hash, digest, 'hex')
   }
 
   /** Gives the commit's lines, once all of them are known to be genuine. */
@@ -65,17 +80,23 @@ export class ChainVerifier {
   }
 
   checkEnd(): void {
-    if (this.seq > this.signedSeq) throw new ChainFault(this.stream, this.signedSeq + 1, 'no signature covers it')
+    if (!this.isSealed) throw new ChainFault(this.stream, this.signedSeq + 1, 'no signature covers it')
   }
 
-  private checkSeal(link: Link, end: string): void {
-    const { stream } = this
+  /** `end` is what follows the hash on the line of the receipt that was checked last. */
+  checkSeal(end: string): void {
+    const { stream, seq, hash, signedSeq, checker } = this
     const [, format, keyId, signature] = SEALED_END.exec(end) ?? []
-    if (!keyId || !signature) throw new ChainFault(stream, link.seq, 'its line does not end as it was written')
-    const fault = this.checker.faultOf({ stream, ...link, format: Number(format), keyId, signature })
+    if (!keyId || !signature) throw new ChainFault(stream, seq, 'its line does not end as it was written')
+    const tip: Tip = { stream, seq, hash, format: Number(format), keyId, signature }
     // Whoever recomputes the hashes can hide which receipt of a commit they changed, but not that they did.
-    if (fault) throw new ChainFault(stream, this.signedSeq + 1, `the commit that ends at ${link.seq} fails: ${fault}`)
-    this.signedSeq = link.seq
+    const failure = (fault: string): ChainFault =>
+      new ChainFault(stream, signedSeq + 1, `the commit that ends at ${seq} fails: ${fault}`)
+    const fault = this.later ? checker.faultOfForm(tip, this.keyId) : checker.faultOf(tip, this.keyId)
+    if (fault) throw failure(fault)
+    this.later?.(checker.isSigned(tip).then((isSigned) => (isSigned ? undefined : failure(FORGED))))
+    this.signedSeq = seq
+    this.keyId = keyId
   }
 }
 

@@ -8,6 +8,8 @@ export const FORMAT = 1
 export interface Link {
   seq: number
   hash: string
+  /** The key that last signed the chain, where that is known. No older one may sign after it. */
+  keyId?: string
 }
 
 export const GENESIS: Link = { seq: 0, hash: '0'.repeat(64) }
@@ -18,8 +20,13 @@ export const HASH_FIELD = ',"hash":"'
 const pair = Buffer.alloc(64)
 
 export function nextHash(previous: string, receipt: string): string {
+  return hashAfter(previous, hash('sha256', receipt, 'binary'), 'binary')
+}
+
+/** The next hash, from only the SHA-256 of the receipt's bytes. */
+export function hashAfter(previous: string, digest: string, encoding: 'hex' | 'binary'): string {
   pair.write(previous, 0, 'hex')
-  pair.write(hash('sha256', receipt, 'binary'), 32, 'binary')
+  pair.write(digest, 32, encoding)
   return hash('sha256', pair)
 }
 

@@ -88,6 +88,6 @@ describe('the data folder of release 0.1.0', () => {
   test('still verifies with the key and the anchor of then, and nothing had to be rebuilt', async () => {
     const result = await verifyExport([await exportOf(gate)], known.publicKey, known.anchor.tips)
     expect(result).toMatchObject({ ok: true, streams: [{ stream: 'main' }, { stream: 'releases' }] })
-    expect(gate.output).not.toMatch(/Rebuilding|"level":[56]0/)
+    expect(gate.output).not.toMatch(/Rebuilding|"level":"(error|fatal)"/)
   })
 })

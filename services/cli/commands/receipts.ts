@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Command } from 'commander'
+import { Option, type Command } from 'commander'
 import { tailCursor, type Receipt } from '#protocol'
 import { linesOf } from '#receipts'
 import { run, wholeNumber, type Context } from '../context.js'
-import { exportedPages } from '../exported-pages.js'
+import { exportedPages, proofPages } from '../exported-pages.js'
 import { pour, print } from '../output.js'
 import { verify } from './verify.js'
 
@@ -19,20 +19,30 @@ export function addReceiptCommands(program: Command): void {
     .action(run(tail))
   receipts
     .command('export')
-    .description('print the log as JSON Lines')
-    .option('--action <id>', 'only this action’s receipts')
+    .description('print the log')
+    .option('--action <id>', 'only this action’s receipts, as a proof that verifies by itself')
+    .addOption(
+      new Option('--format <format>', 'CSV is for a spreadsheet, and does not verify')
+        .choices(['jsonl', 'csv'])
+        .default('jsonl'),
+    )
     .action(run(exportLog))
-  receipts.command('key').description('print the public key, as PEM').action(run(key))
+  receipts.command('key').description('print the public keys, as PEM').action(run(key))
   receipts
     .command('anchor')
     .description('print the signed tip of each chain, to keep somewhere else')
     .action(run(anchor))
   receipts
     .command('verify')
-    .description('check every link and signature, of an export or of the running gate’s log')
-    .argument('[file]', 'an export; - is standard input')
-    .option('--key <file>', 'the public key (default: this gate’s)')
-    .option('--anchor <file>', 'an earlier anchor, which shows a chain that was cut short')
+    .description('check every link and signature, of an export, a proof or the running gate’s log')
+    .argument('[file]', 'an export or a proof; - is standard input')
+    .option(
+      '--key <file>',
+      'the public keys (default: this gate’s); repeat it to follow a pinned key with newer ones',
+      (file: string, files: string[] = []) => [...files, file],
+    )
+    .option('--anchor <file>', 'one or more earlier anchors, which show a chain that was cut short')
+    .option('--input <file>', 'with a proof: JSON that is claimed to be the action’s input')
     .action(run(verify))
 }
 
@@ -59,12 +69,11 @@ function tail(context: Context, { lines, follow }: { lines: number; follow?: tru
   })
 }
 
-function exportLog(context: Context, { action: actionId }: { action?: string }): Promise<void> {
-  return context.withGate(async (gate) => {
-    if (actionId === undefined) for await (const { lines } of exportedPages(gate)) await pour(lines)
-    else
-      for (const receipt of (await gate.call('receipts', { actionId })).items)
-        await pour(`${JSON.stringify(receipt)}\n`)
+async function exportLog(context: Context, { action, format }: { action?: string; format: string }): Promise<void> {
+  const write = format === 'csv' ? (await import('../csv.js')).csvWriter() : (lines: string) => lines
+  await context.withGate(async (gate) => {
+    for await (const { lines } of action === undefined ? exportedPages(gate) : proofPages(gate, action))
+      await pour(write(lines))
   })
 }
 

@@ -1,38 +1,52 @@
 import { open, readFile } from 'node:fs/promises'
 import type { Session } from '#client'
 import { HoldpointError, messageOf, type Tip, type Verification } from '#protocol'
-import { verifyExport } from '#receipts'
+import { isProof, readAnchorFile, readKeyRing, verifyExport, verifyProof, type Pieces } from '#receipts'
 import type { Context } from '../context.js'
 import { exportedPages } from '../exported-pages.js'
-import { count, table } from '../output.js'
+import { count, note, table } from '../output.js'
+import { describeFault, describeProof } from '../verdicts.js'
 
 const NEWEST_SHOWN = 5
+const PIECE_BYTES = 256 * 1024
+
+interface Options {
+  key?: string[]
+  anchor?: string
+  input?: string
+}
 
 /** The checking happens here, whichever the source, so it rests on the public key and not on the gate's word. */
-export async function verify(
-  context: Context,
-  file: string | undefined,
-  options: { key?: string; anchor?: string },
-): Promise<void> {
-  const publicKey = options.key
-    ? await reading(options.key, () => readFile(options.key!, 'utf8'))
-    : await context.publicKey()
-  const anchor = options.anchor ? await readAnchor(options.anchor) : []
-  const check = (pieces: AsyncIterable<string>): Promise<Verification> => verifyExport(pieces, publicKey, anchor)
-  const report = (result: Verification, more = ''): void => {
+export async function verify(context: Context, file: string | undefined, options: Options): Promise<void> {
+  const publicKey = options.key ? (await Promise.all(options.key.map(readKeys))).join('\n') : await context.publicKey()
+  const isAnchored = options.anchor !== undefined
+
+  async function checkLog(pieces: Pieces, more?: () => Promise<string>): Promise<void> {
+    if (options.input !== undefined)
+      throw new HoldpointError('usage', '--input needs a proof, which `receipts export --action ID` prints')
+    const result = await verifyExport(pieces, publicKey, isAnchored ? await readAnchors(options.anchor!) : [])
     // An export that failed leaves an empty file, which must not pass for a sound log.
     if (result.ok && result.receipts === 0 && file !== undefined)
       throw new HoldpointError('usage', `${file === '-' ? 'Standard input' : file} is empty, so nothing was verified`)
     if (!result.ok) process.exitCode = 1
-    context.show(result, () => describe(result, options.anchor !== undefined) + more)
+    const rest = result.ok && more && !context.json ? await more() : ''
+    context.show(result, () => describe(result, isAnchored) + rest)
   }
 
-  if (file === '-') return report(await check(process.stdin.setEncoding('utf8')))
-  if (file !== undefined)
-    return report(await reading(file, async () => check((await open(file)).createReadStream({ encoding: 'utf8' }))))
-  await context.withGate(async (gate) => {
-    const result = await check(piecesOf(gate))
-    report(result, result.ok && !context.json ? await describeNewest(gate) : '')
+  async function checkProof(pieces: Pieces): Promise<void> {
+    if (isAnchored)
+      throw new HoldpointError('usage', 'This is the proof of one action, and --anchor needs the whole log')
+    const inputHash = options.input === undefined ? undefined : await readInputHash(options.input)
+    const result = await verifyProof(pieces, publicKey, inputHash)
+    if (!result.ok) process.exitCode = 1
+    context.show(result, describeProof)
+  }
+
+  if (file === undefined) return context.withGate((gate) => checkLog(piecesOf(gate), () => describeNewest(gate)))
+  await reading(file, async () => {
+    const source = file === '-' ? process.stdin : (await open(file)).createReadStream({ highWaterMark: PIECE_BYTES })
+    const [startsAsProof, pieces] = await isProof(source.setEncoding('utf8'))
+    await (startsAsProof ? checkProof(pieces) : checkLog(pieces))
   })
 }
 
@@ -48,19 +62,29 @@ async function reading<Result>(file: string, read: () => Promise<Result>): Promi
   })
 }
 
-async function readAnchor(file: string): Promise<Tip[]> {
-  const { answerSchemas, parseJson, validate } = await import('#schemas')
+/** Each file must hold a key: if the pinned one held none, the next would be trusted in its place. */
+async function readKeys(file: string): Promise<string> {
+  const pem = await reading(file, () => readFile(file, 'utf8'))
+  readKeyRing(pem)
+  return pem
+}
+
+function readAnchors(file: string): Promise<Tip[]> {
+  return readAnchorFile(file, (line) => note(`Line ${line} of ${file} was cut short, and is passed over.`))
+}
+
+async function readInputHash(file: string): Promise<string> {
+  const [{ parseJson }, { hashInput }] = await Promise.all([import('#schemas'), import('#config')])
   const bytes = await reading(file, () => readFile(file))
   try {
-    return validate(answerSchemas.anchor, parseJson(bytes), 'It is not what `holdpoint receipts anchor` prints').tips
+    return hashInput(parseJson(bytes)).hash
   } catch (cause) {
-    throw new HoldpointError('usage', `Cannot use the anchor ${file}. ${messageOf(cause)}`, { cause })
+    throw new HoldpointError('usage', `Cannot use the input ${file}. ${messageOf(cause)}`, { cause })
   }
 }
 
 function describe(result: Verification, isAnchored: boolean): string {
-  if (!result.ok)
-    return `BROKEN at receipt ${result.firstBadSeq}${result.stream ? ` of the stream ${result.stream}` : ''}: ${result.reason}.`
+  if (!result.ok) return describeFault(result)
   if (result.receipts === 0) return 'There are no receipts.'
   const verdict = `Intact: ${count(result.streams.length, 'chain')}, ${count(result.receipts, 'receipt')}${isAnchored ? ', and nothing that the anchor covers is missing' : ''}.`
   return `${verdict}\n\n${table([['STREAM', 'RECEIPTS', 'TIP'], ...result.streams.map(({ stream, receipts, hash }) => [stream, receipts, hash])])}`

@@ -10,13 +10,14 @@ import {
   type Page,
   type Tip,
 } from '#protocol'
-import { ChainFault, ChainVerifier, GENESIS, intact, TipChecker, tipOf, type Link } from '#receipts'
+import { ChainFault, ChainVerifier, GENESIS, intact, proofLines, TipChecker, tipOf, type Link } from '#receipts'
 import { LogReader, Presenter, Runtime } from '#service'
 import { deadLetterStream } from '#topology'
 import { badCursor, MAX_PAGE_LENGTH, readCursor, writeCursor } from './cursor.js'
 
 /** Bounds the time that one page takes when commits are small. */
 const MAX_PAGE_COMMITS = 500
+const MAX_PROOF_COMMITS = 50
 const DEAD_LETTERS_PER_PAGE = 50
 
 /** The last commit read, of each stream. */
@@ -38,16 +39,19 @@ export interface Proof {
 /** Reads whole logs a page at a time, so that neither side holds one in memory. */
 @Injectable()
 export class LogPages {
-  readonly publicKey: string
-  private readonly checker: TipChecker
+  readonly checker: TipChecker
 
   constructor(
     private readonly runtime: Runtime,
     private readonly log: LogReader,
     private readonly presenter: Presenter,
   ) {
-    this.publicKey = `${runtime.keys.read('signing.pub.pem')}\n`
-    this.checker = new TipChecker(this.publicKey)
+    this.checker = new TipChecker(this.publicKey, () => this.publicKey)
+  }
+
+  /** Read each time, so that a gateway follows a rotation without a restart. */
+  get publicKey(): string {
+    return `${this.runtime.keys.read('signing.pub.pem')}\n`
   }
 
   async export(cursor?: string): Promise<AnswerOf<'export'>> {
@@ -91,6 +95,21 @@ export class LogPages {
       if (error instanceof HoldpointError && error.code === 'chain_broken') return { ...proof, fault: error.message }
       throw error
     }
+  }
+
+  /** The lines of a proof, which whoever gets them checks. */
+  async proof(actionId: string, commits: number[], cursor?: string): Promise<AnswerOf<'proof'>> {
+    const stream = streamOf(actionId)
+    let last = readCursor(cursor, z.int().min(0)) ?? 0
+    if (last > 0 && !commits.includes(last)) throw badCursor()
+    let lines = ''
+    for (const commit of commits.filter((commit) => commit > last).slice(0, MAX_PROOF_COMMITS)) {
+      if (lines.length >= MAX_PAGE_LENGTH) break
+      const [after, text] = await Promise.all([this.linkAt(stream, commit - 1), this.log.commit(stream, commit)])
+      lines += proofLines(text, after.hash, actionId)
+      last = commit
+    }
+    return { lines, cursor: writeCursor(last), more: last !== commits.at(-1) }
   }
 
   async anchor(): Promise<{ tips: Tip[] }> {
