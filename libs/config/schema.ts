@@ -103,7 +103,7 @@ const tool = z.strictObject({
   executionTtlMs: duration.optional(),
 })
 
-const wakeUps = z.strictObject({
+const webhook = z.strictObject({
   url: z.url({ protocol: /^https?$/ }).refine((url) => !/\/\/[^/]*@/.test(url), 'must not hold a user or a password'),
   secret: z
     .string()
@@ -130,7 +130,7 @@ export const configSchema = z.strictObject({
     z.strictObject({
       stream: streamName.default('main'),
       users: label.array().optional(),
-      callback: wakeUps.optional(),
+      callback: webhook.optional(),
       observe: z.boolean().optional(),
     }),
   ),
@@ -162,6 +162,17 @@ export const configSchema = z.strictObject({
   channels: z
     .strictObject({ slack: slackSchema.optional(), email: emailSchema.optional(), ciba: cibaSchema.optional() })
     .default({}),
+  anchors: z
+    .strictObject({
+      file: z.string().min(1).optional(),
+      webhook: webhook.optional(),
+      everyMs: duration
+        .min(1000)
+        .max(24 * 3_600_000)
+        .default(5 * 60_000),
+    })
+    .refine(({ file, webhook }) => file ?? webhook, 'needs a file, a webhook or both')
+    .optional(),
   inbox: inboxSchema.prefault({}),
   publicUrl: z
     .url({ protocol: /^https?$/ })

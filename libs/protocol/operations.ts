@@ -100,6 +100,7 @@ export interface Operations extends RunOperations, TokenOperations {
   get: { request: ById<{ waitMs?: number }>; answer: Action }
   list: { request: ActionFilter; answer: Page<Action> }
   receipts: { request: ById; answer: { items: Receipt[] } }
+  proof: { request: ById<Paged>; answer: { lines: string; cursor: string; more: boolean } }
   export: { request: Paged; answer: { lines: string; cursor: string; more: boolean } }
   verify: { request: Paged; answer: { cursor: string; result?: Verification } }
   anchor: { request: object; answer: { tips: Tip[] } }
@@ -152,6 +153,7 @@ export const operations: Record<OperationName, Operation> = {
   get: { method: 'GET', path: '/v1/actions/:actionId', roles, waits: true },
   list: { method: 'GET', path: '/v1/actions', roles },
   receipts: { method: 'GET', path: '/v1/actions/:actionId/receipts', roles },
+  proof: { method: 'GET', path: '/v1/actions/:actionId/proof', roles },
   export: { method: 'GET', path: '/v1/receipts/export', roles: overseers, wholeLog: true },
   verify: { method: 'GET', path: '/v1/receipts/verify', roles },
   anchor: { method: 'GET', path: '/v1/receipts/anchor', roles: overseers, wholeLog: true },

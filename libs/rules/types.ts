@@ -161,6 +161,8 @@ export interface HoldpointConfig<Schemas = Record<string, unknown>> {
   directory?: Directory
   channels?: ChannelsConfig
   inbox?: InboxConfig
+  /** Where the signed tip of each chain is sent, outside the gate. Default: every 5 minutes. */
+  anchors?: { file?: string; webhook?: { url: string; secret: string }; everyMs?: number }
   /** Where people reach the gateway, for the links in cards and email. Default: its own address. */
   publicUrl?: string
   /** How long a person's denial also answers identical requests, without anyone being asked. Default 10 minutes. */

@@ -185,6 +185,7 @@ export const answerSchemas: { [Name in OperationName]: z.ZodType<AnswerOf<Name>>
   get: action,
   list: z.object({ items: action.array(), nextCursor: string.nullable() }),
   receipts: z.object({ items: receipt.array() }),
+  proof: z.object({ lines: string, cursor: string, more: z.boolean() }),
   export: z.object({ lines: string, cursor: string, more: z.boolean() }),
   verify: z.object({ cursor: string, result: verification.optional() }),
   anchor: z.object({ tips: z.object({ stream: string, seq: z.int(), hash: string, ...seal }).array() }),

@@ -137,6 +137,7 @@ export const requestSchemas: { [Name in OperationName]: z.ZodObject & z.ZodType<
     limit: z.int().min(1).max(limits.pageSize).optional(),
   }),
   receipts: z.strictObject({ actionId }),
+  proof: z.strictObject({ actionId, cursor }),
   export: z.strictObject({ cursor }),
   verify: z.strictObject({ cursor }),
   anchor: z.strictObject({}),

@@ -16,6 +16,7 @@ import { HttpServer } from './http/http-server.js'
 import { inboxProviders } from './inbox/inbox.js'
 import { ActionReader } from './reading/action-reader.js'
 import { LogPages } from './reading/log-pages.js'
+import { ProofsController } from './reading/proofs.controller.js'
 import { ReadsController } from './reading/reads.controller.js'
 import { RunReader } from './runs/run-reader.js'
 import { RunsController } from './runs/runs.controller.js'
@@ -23,6 +24,8 @@ import { Bouncer } from './tokens/bouncer.js'
 import { OpenActions } from './tokens/open-actions.js'
 import { Register } from './tokens/register.js'
 import { TokensController } from './tokens/tokens.controller.js'
+import { Anchoring } from './watching/anchoring.js'
+import { LogWatch } from './watching/log-watch.js'
 
 export interface Gateway extends Service {
   /** Opens the HTTP port, and gives the one that it got. */
@@ -31,10 +34,11 @@ export interface Gateway extends Service {
 
 export async function startGateway(environment: Environment, database: Database): Promise<Gateway> {
   const service = await startService('gateway', environment, {
-    controllers: [ReadsController, RunsController, TokensController],
+    controllers: [ReadsController, ProofsController, RunsController, TokensController],
     providers: [
       ...[Doorman, HttpServer, Callers, ActionReader, LogPages, RunReader],
       ...[Bouncer, OpenActions, Register],
+      ...[LogWatch, Anchoring],
       ...inboxProviders,
       Census,
       ...[LedgerClient, LogReader, Presenter, ReviewCopies, RunOutput],

@@ -136,7 +136,7 @@ describe('receipts', () => {
     expect(await printed(gate, ['receipts', 'tail', '-n', '1'])).toMatch(
       new RegExp(`^.* policy.decision +${actionId}\n$`),
     )
-    expect(parsed(await printed(gate, ['receipts', 'export', '--action', actionId]))).toEqual(receipts.slice(-2))
+    expect(parsed(await printed(gate, ['receipts', 'export', '--action', actionId]))).toMatchObject(receipts.slice(-2))
     expect(await json(gate, ['receipts', 'key'])).toEqual({ publicKey: key })
   })
 

@@ -32,6 +32,7 @@ export const summaries: Record<OperationName, string> = {
   get: 'Get an action, waiting for its decision if asked',
   list: 'List actions, newest first',
   receipts: "Get an action's receipts",
+  proof: "Get an action's proof, a page at a time",
   export: 'Export the log, a page at a time',
   verify: 'Verify the log, a page at a time',
   anchor: 'Get the signed tip of each chain',
