@@ -2,7 +2,9 @@ export default {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
   testTimeout: 90_000,
-  maxWorkers: 2,
+  // One more than two cores can keep busy, since many tests wait for a lease or a deadline.
+  maxWorkers: 3,
+  testSequencer: '<rootDir>/test/support/sequencer.js',
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022', parser: { syntax: 'typescript' } } }] },
   // Tests run the built code, as the processes that they start do.

@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals'
@@ -6,6 +6,7 @@ import { Job, output, ROOT } from './processes.js'
 
 const INSTALL_TIMEOUT_MS = 600_000
 const SOURCES = ['package.json', 'package-lock.json', 'tsconfig.json', '.gitignore', 'libs', 'services']
+const BUILD_TOOLS = /^(typescript$|@types\/|@langchain\/)/
 
 const folder = mkdtempSync(join(tmpdir(), 'holdpoint-install-'))
 // Both ways build the package, so they work on a copy: other tests are running the checkout's own dist/.
@@ -21,7 +22,19 @@ async function tarball() {
   return join(folder, printed.trim().split('\n').at(-1))
 }
 
+/**
+ * npm installs every development dependency in order to build, and most are agent frameworks and test tools, which
+ * `npm run setup` has already shown to install. If the build comes to need one that is left out here, it fails.
+ */
+function keepOnlyBuildTools() {
+  const file = join(copy, 'package.json')
+  const manifest = JSON.parse(readFileSync(file, 'utf8'))
+  const tools = Object.entries(manifest.devDependencies).filter(([name]) => BUILD_TOOLS.test(name))
+  writeFileSync(file, JSON.stringify({ ...manifest, devDependencies: Object.fromEntries(tools) }))
+}
+
 async function gitUrl() {
+  keepOnlyBuildTools()
   const git = (...args) => output(copy, ['git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', ...args])
   await git('init')
   await git('add', ...SOURCES)
