@@ -10,6 +10,9 @@ import { KeyFolder, Tokens } from '#keys'
 
 export const CLI = fileURLToPath(new URL('../../dist/services/cli/main.js', import.meta.url))
 
+/** A third of a short-lived gate's CPU would go on optimising parts of PGlite that it has nearly done with. */
+const OPTIMISE_LATE = '--wasm-tiering-budget=2000000000'
+
 /** The source of a configuration file, given the object that goes into `defineConfig`. */
 export function configSource(body, prelude = '') {
   return `import { allow, ask, defineConfig, deny } from 'holdpoint'\nimport { z } from 'zod'\n${prelude}\nexport default defineConfig(${body})\n`
@@ -148,7 +151,7 @@ export class TestGate {
 
   spawn(args, env = {}) {
     const { HOLDPOINT_URL, HOLDPOINT_TOKEN, NATS_URL, DATABASE_URL, ...inherited } = process.env
-    const child = spawn(process.execPath, [CLI, ...args], {
+    const child = spawn(process.execPath, [...(args[0] === 'up' ? [OPTIMISE_LATE] : []), CLI, ...args], {
       cwd: this.folder,
       env: { ...inherited, ...this.env, ...env },
     })
