@@ -1,6 +1,6 @@
 import { execFile, execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { existsSync, readdirSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { chown, mkdtemp, rm } from 'node:fs/promises'
 import { type AddressInfo, createServer } from 'node:net'
 import { tmpdir } from 'node:os'
@@ -14,6 +14,12 @@ export interface RealPostgres {
   pause(): Promise<void>
   /** Starts it again, on the same port. */
   resume(): Promise<void>
+  /** The server's main process, while it runs. Its others are that one's children. */
+  pid(): number
+  /** While it is paused: keeps a copy of its data, in place of any earlier one. */
+  saveCopy(): Promise<void>
+  /** While it is paused: puts that copy in place of its data. */
+  restoreCopy(): Promise<void>
 }
 
 const run = promisify(execFile)
@@ -71,6 +77,11 @@ export async function startRealPostgres(): Promise<RealPostgres> {
     await pause().finally(() => rm(folder, { recursive: true, force: true }))
   }
 
+  async function replace(target: string, source: string): Promise<void> {
+    await rm(target, { recursive: true, force: true })
+    await run('cp', ['-Rp', source, target], options)
+  }
+
   try {
     if (user) await chown(folder, user.uid, user.gid)
     await run(join(bin, 'initdb'), ['-D', data, '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--no-sync'], options)
@@ -79,7 +90,15 @@ export async function startRealPostgres(): Promise<RealPostgres> {
     await stop()
     throw error
   }
-  return { url: `postgresql://postgres@127.0.0.1:${port}/postgres`, stop, pause, resume }
+  return {
+    url: `postgresql://postgres@127.0.0.1:${port}/postgres`,
+    stop,
+    pause,
+    resume,
+    pid: () => Number(readFileSync(join(folder, 'pid'), 'utf8')),
+    saveCopy: () => replace(join(folder, 'copy'), data),
+    restoreCopy: () => replace(data, join(folder, 'copy')),
+  }
 }
 
 function findBinaries(): string | undefined {
