@@ -36,8 +36,9 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
     super()
     setMaxListeners(0, this.closing)
     this.desk = new CallDesk(bus, admit, log)
-    // A restart of the server drops memory streams and their consumers, without an error.
-    bus.onReconnect(() => [...this.attached.keys()].forEach((route) => void this.restore(route)))
+    // A restart of a single server drops memory streams and their consumers, without an error.
+    if (!jetStream.isClustered)
+      bus.onReconnect(() => [...this.attached.keys()].forEach((route) => void this.restore(route)))
     // Someone may also delete one. A cluster loses none by itself, and writes each such request to every server's disk.
     const restoreLanes = (): void => {
       for (const route of this.attached.keys()) if (route.stream.storage === 'memory') void this.restore(route)

@@ -7,6 +7,7 @@ import { Signer, TipChecker } from '#receipts'
 import { LogReader, Runtime } from '#service'
 import { ledgerOperation, serviceRoute } from '#topology'
 import { Peers } from './peers.js'
+import { provision } from './provision.js'
 import { Seat } from './seat.js'
 import { Term, type Equipment } from './term.js'
 
@@ -30,7 +31,7 @@ const LONGEST_PAUSE_MS = 2000
 export class Leaders implements OnApplicationBootstrap, OnApplicationShutdown {
   private readonly terms = new Map<string, Term>()
   private readonly loops: Promise<void>[] = []
-  private readonly equipment: Equipment
+  private readonly equipment: Omit<Equipment, 'seat'>
   private readonly peers: Peers
   private handedOverAt = -Infinity
 
@@ -57,7 +58,9 @@ export class Leaders implements OnApplicationBootstrap, OnApplicationShutdown {
   async onApplicationBootstrap(): Promise<void> {
     const configured = Object.values(this.runtime.config.settings.agents).map(({ stream }) => stream)
     const streams = [...new Set([...configured, ...(await this.equipment.logReader.streams())])]
-    this.peers.join(streams, this.runtime.transport.closing)
+    const { jetStream, log, transport } = this.runtime
+    if (jetStream.isClustered) await provision(jetStream, streams).catch((error) => log.warn(messageOf(error)))
+    this.peers.join(streams, transport.closing)
     await Promise.all(
       streams.map((stream) => new Promise<void>((onLed) => this.loops.push(this.keepLed(stream, onLed)))),
     )
@@ -113,13 +116,14 @@ export class Leaders implements OnApplicationBootstrap, OnApplicationShutdown {
 
   /** Resolves if the stream was handed over, and otherwise throws what ended the term. */
   private async lead(stream: string, seat: Seat, onOpen: () => void): Promise<void> {
-    const { bus, transport } = this.runtime
+    const { bus, jetStream, transport } = this.runtime
     const operation = ledgerOperation(stream)
-    const term = new Term(stream, this.equipment)
+    const term = new Term(stream, { ...this.equipment, seat })
     const held = seat.hold(term.signal).catch((error: unknown) => term.end(error))
-    const stopWatching = bus.onReconnect(() =>
-      term.end(new HoldpointError('unavailable', 'The connection to NATS was lost')),
-    )
+    const stopWatching = bus.onReconnect(() => {
+      // A single server may have come back with another log. In a cluster, this is just a move to another server.
+      if (!jetStream.isClustered) term.end(new HoldpointError('unavailable', 'The connection to NATS was lost'))
+    })
     const stop = (): void => void term.retire()
     transport.closing.addEventListener('abort', stop)
     this.peers.count(1)

@@ -4,7 +4,7 @@ import { HoldpointError } from '#protocol'
 import { leaseBucket } from '#topology'
 
 /** A holder that has not renewed for this long has lost its seat. */
-export const SILENCE_MS = 2000
+const SILENCE_MS = 2000
 const RENEW_MS = 400
 
 /**
@@ -13,7 +13,7 @@ const RENEW_MS = 400
  */
 export class Seat {
   private bucket?: KeyValue
-  private seen?: { revision: number; since: number }
+  private seen?: { revision: number; since: number; isOurs: boolean }
   private renewedAt = -Infinity
 
   constructor(
@@ -22,16 +22,19 @@ export class Seat {
     private readonly holder: string,
   ) {}
 
-  /** No other ledger can have taken it yet. */
-  get isCertain(): boolean {
-    return performance.now() - this.renewedAt < SILENCE_MS
+  /**
+   * For an answer that has no append to fence it. A single server's word on the log's end is enough for that, but in a
+   * cluster the word may be a deposed leader's, so it counts only while no other ledger can have taken the seat.
+   */
+  get isBeyondDoubt(): boolean {
+    return !this.jetStream.isClustered || performance.now() - this.renewedAt < SILENCE_MS
   }
 
   async isFree(): Promise<boolean> {
     const entry = await this.using((bucket) => bucket.entry(this.stream))
     if (entry?.revision !== this.seen?.revision)
-      this.seen = entry && { revision: entry.revision, since: performance.now() }
-    return !entry || entry.value === this.holder || performance.now() - this.seen!.since >= SILENCE_MS
+      this.seen = entry && { revision: entry.revision, since: performance.now(), isOurs: entry.value === this.holder }
+    return !this.seen || this.seen.isOurs || performance.now() - this.seen.since >= SILENCE_MS
   }
 
   /** Gives false if another has written to it since it was last looked at. */
@@ -42,7 +45,7 @@ export class Seat {
       seen ? bucket.update(stream, holder, seen.revision) : bucket.create(stream, holder),
     )
     if (revision === undefined) return false
-    this.seen = { revision, since }
+    this.seen = { revision, since, isOurs: true }
     this.renewedAt = since
     return true
   }
@@ -58,11 +61,11 @@ export class Seat {
   async leave(): Promise<void> {
     const { stream, seen } = this
     this.renewedAt = -Infinity
-    if (seen) await this.using((bucket) => bucket.delete(stream, seen.revision)).catch(() => undefined)
+    if (seen?.isOurs) await this.using((bucket) => bucket.delete(stream, seen.revision)).catch(() => undefined)
   }
 
   private async renew(): Promise<boolean> {
-    if (this.seen && (await this.take())) return true
+    if (this.seen?.isOurs && (await this.take())) return true
     // A renewal whose answer was lost has still moved the revision on.
     return (await this.isFree()) && this.take()
   }

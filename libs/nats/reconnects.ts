@@ -1,0 +1,36 @@
+import type { Socket } from 'node:net'
+import { connect, DebugEvents, type ConnectionOptions, type NatsConnection } from 'nats'
+
+const RECONNECT_MS = 200
+
+/**
+ * With another server to turn to, one that has gone silent is given up in four seconds. So is a handshake, since the
+ * server waits three for the gateway to check a login.
+ */
+const AMONG_SEVERAL = { pingInterval: 1000, maxPingOut: 3, timeout: 4000 }
+
+/** What the client library has, and leaves out of its public types. */
+type Opened = NatsConnection & {
+  protocol: { transport: { socket?: Socket }; servers: { getServers(): { lastConnect: number }[] } }
+}
+
+/** A connection that comes back whatever happens to its server, its network or this machine's clock. */
+export async function connectForGood(options: ConnectionOptions): Promise<NatsConnection> {
+  let opened: Opened | undefined = undefined
+  const reconnectDelayHandler = (): number => {
+    // The library paces its attempts by the time of day, and would wait out a clock that has been set back.
+    for (const server of opened?.protocol.servers.getServers() ?? [])
+      server.lastConnect = Math.min(server.lastConnect, Date.now())
+    return RECONNECT_MS * (1 + Math.random() / 2)
+  }
+  const pace = [options.servers].flat().length > 1 ? AMONG_SEVERAL : { pingInterval: 10_000 }
+  opened = (await connect({ ...options, ...pace, maxReconnectAttempts: -1, reconnectDelayHandler })) as Opened
+  void dropWhenStale(opened)
+  return opened
+}
+
+/** The library first waits for what it has written to be taken, and a silent server takes nothing. */
+async function dropWhenStale(connection: Opened): Promise<void> {
+  for await (const { type } of connection.status())
+    if (type === DebugEvents.StaleConnection) connection.protocol.transport.socket?.destroy()
+}
