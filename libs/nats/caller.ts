@@ -12,7 +12,7 @@ import {
 import type { Bus } from './bus.js'
 
 const FIRST_RETRY_MS = 500
-const LAST_RETRY_MS = 2000
+const LAST_RETRY_MS = 1000
 const TICK_MS = 50
 
 /** `taken` is no answer yet: a service has the call in hand, and a repeat could only reach another of its replicas. */

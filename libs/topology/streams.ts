@@ -7,8 +7,6 @@ const MB = 1024 * 1024
 export interface Route {
   stream: StreamSpec
   consumer: ConsumerSpec
-  /** The newest subscriber takes the consumer for itself. Otherwise replicas share it. */
-  exclusive?: boolean
   /** Its calls have effects that no ledger dedupes, so they are not repeated once a replica has taken them. */
   once?: boolean
 }

@@ -18,6 +18,7 @@ import { Watch } from '../watching/watch.js'
 import { Listeners } from '../writing/listeners.js'
 import { WorkOffers } from '../writing/work-offers.js'
 import { Writer, type Decided } from '../writing/writer.js'
+import type { Seat } from './seat.js'
 
 export interface Equipment {
   runtime: Runtime
@@ -26,6 +27,7 @@ export interface Equipment {
   signer: Signer
   checker: TipChecker
   ledgerKey: LedgerKey
+  seat: Seat
 }
 
 /** What the parts of a term share. */

@@ -125,11 +125,11 @@ export class Writer {
   }
 
   private async commit({ commit, receipts, recorded, stage: { changed, before }, answers }: Batch): Promise<void> {
-    const { stream, runtime, signer, logReader } = this.context
+    const { stream, runtime, signer, logReader, seat } = this.context
     if (changed.size === 0) {
       // A repeat or a refusal is only true if nobody else has written since.
-      if (answers.length === 0 || (await logReader.lastCommit(stream)) === commit - 1) return
-      throw new HoldpointError('unavailable', 'Another ledger has written to the log')
+      if (answers.length === 0 || ((await logReader.lastCommit(stream)) === commit - 1 && seat.isBeyondDoubt)) return
+      throw new HoldpointError('unavailable', 'Another ledger may have written to the log')
     }
     const beganAt = performance.now()
     await runtime.jetStream.append(logStream(stream).subjects[0], receipts.seal(signer), commit - 1)
