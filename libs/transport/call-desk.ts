@@ -4,33 +4,57 @@ import type { Bus, Message, Reply } from '#nats'
 import {
   answerSubject,
   DEFAULT_TIMEOUT_MS,
-  HoldpointError,
   limits,
+  operations,
   Packer,
   readCallSubject,
+  type OperationName,
   type Sender,
+  type WireCall,
 } from '#protocol'
+import { countAnswer, countRefusal } from '#telemetry'
 import type { Call } from './call.js'
+import { Patience } from './patience.js'
+import { overloaded, partyOf, serviceQuotas, Shares } from './shares.js'
+import { Turns, weightOf } from './turns.js'
 import { unpack, unpackTrusted } from './unpack.js'
 import { toWireError } from './wire-error.js'
 
 /** Throws unless the sender may make this call; gives the data as the handler should see it. */
 export type Admit = (operation: string, sender: Sender, data: unknown) => unknown
 
-const MAX_CALLS_IN_FLIGHT = 50_000
 const MAX_ANSWERS_KEPT = 10_000
-const MAX_BYTES_IN_FLIGHT = 256 * 1024 * 1024
+/** A long poll that has lasted this long is only waiting, and holds up no other call of its sender. */
+const SETTLED_MS = 100
+/** A call whose turn comes this long after its sender has stopped waiting is refused. */
+const LATE_MS = 100
+
+type Taken = WireCall & { key: string }
+
+/** What the calls of one message have in common. */
+interface Envelope {
+  sender: Sender
+  operation: string
+  once: boolean
+  arrivedAt: number
+  reply(answer: Reply): void
+  leave(key: string): void
+}
 
 /** Turns messages into calls, and their answers back into messages. */
 export class CallDesk {
-  private readonly inFlight = new Set<string>()
+  /** Waiting for their turn, or being handled. */
+  private readonly inHand = new Set<string>()
   /** The answers to calls that are handled only once, for a repeat that was already on its way. */
   private readonly answered = new LRUCache<string, Reply>({
     maxSize: MAX_ANSWERS_KEPT,
     sizeCalculation: () => 1,
     ttl: limits.callTimeoutMs,
   })
-  private bytesInFlight = 0
+  private readonly publicShares = new Shares()
+  private readonly serviceShares = new Shares(serviceQuotas)
+  private readonly turns = new Turns<Taken>()
+  private readonly patience = new Patience()
   private readonly packer: Packer
 
   constructor(
@@ -42,69 +66,100 @@ export class CallDesk {
   }
 
   get isIdle(): boolean {
-    return this.inFlight.size === 0
+    return this.inHand.size === 0
   }
 
-  open({ subject, data: bytes }: Message, once = false): Call[] {
+  /** `handle` gets the calls now or, if their sender has a backlog, in batches as their turn comes. */
+  open({ subject, data: bytes }: Message, once: boolean, handle: (calls: Call[]) => void): void {
+    const arrivedAt = performance.now()
     const { sender, operation, inbox } = readCallSubject(subject)
+    const party = partyOf(sender)
+    if (this.patience.isSpent(party, arrivedAt)) return countRefusal(operation, 'overloaded')
+
     const isService = sender.role === 'service'
+    const shares = isService ? this.serviceShares : this.publicShares
     const pack = isService ? unpackTrusted(bytes) : unpack(bytes)
+    const bytesEach = Math.ceil(bytes.length / pack.calls.length)
     const replyTo = answerSubject(sender, inbox)
     const reply = (answer: Reply): void => {
       if (pack.isArray) this.packer.add(replyTo, JSON.stringify(answer))
       else this.bus.publish(replyTo, JSON.stringify(answer))
     }
-    const refuse = (id: string | null, error: unknown): void => {
-      const wireError = toWireError(error, this.log)
-      if (wireError.code !== 'unavailable') reply({ id, error: wireError })
-    }
-    for (const { id, error } of pack.faults) refuse(id, error)
+    const leave = (key: string): void => void (this.inHand.delete(key) && shares.leave(party, bytesEach))
+    const envelope = { sender, operation, once, arrivedAt, reply, leave }
+    for (const { id, error } of pack.faults) this.refuse(envelope, id, error)
 
-    const now = performance.now()
-    const share = Math.ceil(bytes.length / pack.calls.length)
-    const calls: Call[] = []
-    for (const { id, data, timeoutMs = DEFAULT_TIMEOUT_MS } of pack.calls) {
+    const hasRoom = shares.hasRoom(party)
+    const taken: Taken[] = []
+    for (const { id, data, timeoutMs } of pack.calls) {
       const key = `${subject} ${id}`
       const earlier = once ? this.answered.get(key) : undefined
       if (earlier) reply(earlier)
-      // A retry of a call that is still being handled gets that call's answer.
-      if (earlier || this.inFlight.has(key)) continue
-      try {
-        const admitted = isService ? data : this.admit(operation, sender, data)
-        const leave = this.enter(key, share)
+      // A retry of a call that is still in hand gets that call's answer, and never a refusal.
+      if (earlier || this.inHand.has(key)) continue
+      if (hasRoom) {
+        shares.enter(party, bytesEach)
+        this.inHand.add(key)
+        taken.push({ id, data, timeoutMs, key })
         if (once) reply({ id, taken: true })
-        calls.push({
-          id,
-          operation,
-          sender,
-          data: admitted,
-          deadline: now + timeoutMs,
-          answer: (result) => {
-            leave()
-            if (once) this.answered.set(key, { id, data: result })
-            reply({ id, data: result })
-          },
-          fail: (error) => (leave(), refuse(id, error)),
-        })
+      } else this.refuse(envelope, id, overloaded)
+    }
+    if (isService) return handle(taken.map((call) => this.callOf(envelope, call)))
+
+    const wasted = 1 - taken.length / Math.max(1, pack.calls.length + pack.faults.length)
+    if (wasted > 0) this.patience.spend(party, wasted * (performance.now() - arrivedAt), arrivedAt)
+    if (taken.length === 0) return
+    this.turns.add(party, {
+      items: taken,
+      weight: weightOf(operation, bytesEach),
+      start: (items, done) => handle(this.start(envelope, items, done)),
+    })
+  }
+
+  /** A call is checked as it starts, so a token that was revoked while it waited does not get it through. */
+  private start(envelope: Envelope, items: Taken[], done: () => void): Call[] {
+    const { operation, sender, arrivedAt } = envelope
+    let underWay = items.length
+    const release = (): void => void (underWay > 0 && (underWay--, done()))
+    const started = { ...envelope, leave: (key: string) => (envelope.leave(key), release()) }
+    if (operations[operation as OperationName].waits) setTimeout(() => items.forEach(release), SETTLED_MS).unref()
+
+    const waitedMs = performance.now() - arrivedAt
+    const calls: Call[] = []
+    for (const item of items) {
+      try {
+        if (waitedMs > (item.timeoutMs ?? DEFAULT_TIMEOUT_MS) + LATE_MS) throw overloaded
+        item.data = this.admit(operation, sender, item.data)
+        calls.push(this.callOf(started, item))
       } catch (error) {
-        refuse(id, error)
+        started.leave(item.key)
+        this.refuse(envelope, item.id, error)
       }
     }
     return calls
   }
 
-  private enter(key: string, bytes: number): () => void {
-    if (this.inFlight.size >= MAX_CALLS_IN_FLIGHT || this.bytesInFlight >= MAX_BYTES_IN_FLIGHT) {
-      throw new HoldpointError(
-        'overloaded',
-        'The gate has too many calls in hand. Nothing was done; try again shortly.',
-      )
+  private callOf(envelope: Envelope, { id, data, key, timeoutMs = DEFAULT_TIMEOUT_MS }: Taken): Call {
+    const { operation, sender, arrivedAt } = envelope
+    return {
+      id,
+      operation,
+      sender,
+      data,
+      deadline: arrivedAt + timeoutMs,
+      answer: (result) => {
+        envelope.leave(key)
+        countAnswer(operation, arrivedAt)
+        if (envelope.once) this.answered.set(key, { id, data: result })
+        envelope.reply({ id, data: result })
+      },
+      fail: (error) => (envelope.leave(key), this.refuse(envelope, id, error)),
     }
-    this.inFlight.add(key)
-    this.bytesInFlight += bytes
-    return () => {
-      this.inFlight.delete(key)
-      this.bytesInFlight -= bytes
-    }
+  }
+
+  private refuse(envelope: Envelope, id: string | null, error: unknown): void {
+    const wireError = toWireError(error, this.log)
+    countRefusal(envelope.operation, wireError.code)
+    if (wireError.code !== 'unavailable') envelope.reply({ id, error: wireError })
   }
 }

@@ -3,12 +3,16 @@ import { LRUCache } from 'lru-cache'
 import { DEFAULT_TIMEOUT_MS, limits, operations, type OperationName, type TokenClaims, type WireCall } from '#protocol'
 import { Caller } from '#nats'
 import { Runtime } from '#service'
+import { countRefusal } from '#telemetry'
+import { overloaded, partyOf, Shares } from '#transport'
 
 const IDLE_CALLERS_KEPT = 1000
 
 /** The gateway calls on behalf of each token under that token's own subjects, packing its requests as the SDK would. */
 @Injectable()
 export class Callers {
+  /** A call counts until it is answered or its time is up, even if whoever asked has hung up. */
+  private readonly shares = new Shares()
   private readonly busy = new Map<string, Caller>()
   private readonly idle = new LRUCache<string, Caller>({
     max: IDLE_CALLERS_KEPT,
@@ -19,25 +23,31 @@ export class Callers {
     runtime.revocations.onRevoked((tokenId) => this.busy.get(tokenId)?.close())
   }
 
+  /** For a request from outside. The inbox's own calls are left for the service to refuse. */
+  assertRoom(party: string, operation: string): void {
+    if (this.shares.hasRoom(party)) return
+    countRefusal(operation, 'overloaded')
+    throw overloaded
+  }
+
   async call(claims: TokenClaims, operation: OperationName, { id, data, timeoutMs }: WireCall): Promise<unknown> {
     const { tokenId } = claims
     const { revocations } = this.runtime
     revocations.refuseKnown(tokenId)
+    const party = partyOf(claims)
+    const json = JSON.stringify(data)
+    this.shares.enter(party, json.length)
     const caller = this.busy.get(tokenId) ?? this.idle.get(tokenId) ?? new Caller(this.runtime.bus, claims)
     this.busy.set(tokenId, caller)
     this.idle.delete(tokenId)
     try {
-      return await caller.call(
-        operation,
-        JSON.stringify(data),
-        timeoutMs ?? DEFAULT_TIMEOUT_MS + waitOf(operation, data),
-        id,
-      )
+      return await caller.call(operation, json, timeoutMs ?? DEFAULT_TIMEOUT_MS + waitOf(operation, data), id)
     } catch (error) {
       // A revocation closes the token's caller, which ends its long polls.
       revocations.refuseKnown(tokenId)
       throw error
     } finally {
+      this.shares.leave(party, json.length)
       if (caller.isIdle && this.busy.delete(tokenId)) this.idle.set(tokenId, caller)
     }
   }

@@ -1,0 +1,85 @@
+import { Injectable, type OnModuleDestroy } from '@nestjs/common'
+import type { FastifyReply, FastifyRequest } from 'fastify'
+import { HoldpointError, limits, type TokenClaims } from '#protocol'
+import { countRefusal } from '#telemetry'
+import { overloaded, partyOf, Shares } from '#transport'
+import { Doorman } from '../doorman.js'
+import { Callers } from './callers.js'
+
+const SWEEP_MS = 1000
+const MAX_UNREAD_BYTES = 128 * 1024 * 1024
+
+interface Visit {
+  party: string
+  bytes: number
+}
+
+/** Lets a request in before its body is read: only with a good token, and only within its sender's share. */
+@Injectable()
+export class Entrance implements OnModuleDestroy {
+  private readonly shares = new Shares()
+  private readonly claims = new WeakMap<FastifyRequest, TokenClaims>()
+  private readonly visits = new Map<FastifyReply, Visit>()
+  private readonly timer = setInterval(() => this.sweep(), SWEEP_MS).unref()
+
+  constructor(
+    private readonly doorman: Doorman,
+    private readonly callers: Callers,
+  ) {}
+
+  onModuleDestroy(): void {
+    clearInterval(this.timer)
+  }
+
+  identify({ headers }: FastifyRequest): TokenClaims {
+    const token = /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1]
+    if (token) return this.doorman.identify(token)
+    throw new HoldpointError('unauthenticated', 'Send a token in the header `Authorization: Bearer …`')
+  }
+
+  /** The `onRequest` hook of an operation's routes. */
+  hookFor(operation: string): (request: FastifyRequest, reply: FastifyReply, done: () => void) => void {
+    return (request, reply, done) => {
+      const claims = this.identify(request)
+      const party = partyOf(claims)
+      if (!this.shares.hasRoom(party)) {
+        countRefusal(operation, 'overloaded')
+        throw overloaded
+      }
+      this.callers.assertRoom(party, operation)
+      const { 'transfer-encoding': isChunked, 'content-length': length = 0 } = request.headers
+      const bytes = Math.min(isChunked ? Infinity : Number(length), limits.requestBytes)
+      this.shares.enter(party, bytes)
+      this.claims.set(request, claims)
+      this.visits.set(reply, { party, bytes })
+      reply.raw.once('close', () => this.leave(reply))
+      done()
+    }
+  }
+
+  /** Whose request it is. Its share may have filled while its body came, and then that is not parsed. */
+  senderOf(request: FastifyRequest, operation: string): TokenClaims {
+    const claims = this.claims.get(request)!
+    this.callers.assertRoom(partyOf(claims), operation)
+    return claims
+  }
+
+  private leave(reply: FastifyReply): void {
+    const visit = this.visits.get(reply)
+    if (visit) this.shares.leave(visit.party, visit.bytes)
+    this.visits.delete(reply)
+  }
+
+  /** Answers that a sender does not read stay in memory, so past a limit their connections are closed. */
+  private sweep(): void {
+    const unread = new Map<string, number>()
+    for (const [reply, { party }] of this.visits) {
+      const { socket } = reply.request.raw
+      const { writableLength } = reply.raw
+      unread.set(party, (unread.get(party) ?? 0) + writableLength)
+      if (writableLength > 0 && unread.get(party)! > MAX_UNREAD_BYTES) socket.destroy()
+      // A response that waits behind another on its connection is not told when that closes.
+      if (socket.destroyed) this.leave(reply)
+    }
+  }
+}
