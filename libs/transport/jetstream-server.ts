@@ -125,9 +125,10 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
 
   private dispatch(pattern: string, route: Route, message: Message): void {
     const { subject } = message
+    const handle = (batch: unknown[]): void => void (batch.length > 0 && this.messageHandlers.get(pattern)!(batch))
     try {
-      const batch = route.consumer.ack ? this.deliveriesOf(message) : this.desk.open(message, route.once)
-      if (batch.length > 0) void this.messageHandlers.get(pattern)!(batch)
+      if (route.consumer.ack) handle(this.deliveriesOf(message))
+      else this.desk.open(message, route.once ?? false, handle)
     } catch (error) {
       // The client library closes the whole connection when a subscriber throws.
       this.log.error({ subject, error: (error as Error).name }, 'A message could not be read')

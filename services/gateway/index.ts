@@ -12,6 +12,7 @@ import {
 import { Census } from './census/census.js'
 import { Doorman } from './doorman.js'
 import { Callers } from './http/callers.js'
+import { Entrance } from './http/entrance.js'
 import { HttpServer } from './http/http-server.js'
 import { inboxProviders } from './inbox/inbox.js'
 import { ActionReader } from './reading/action-reader.js'
@@ -36,7 +37,7 @@ export async function startGateway(environment: Environment, database: Database)
   const service = await startService('gateway', environment, {
     controllers: [ReadsController, ProofsController, RunsController, TokensController],
     providers: [
-      ...[Doorman, HttpServer, Callers, ActionReader, LogPages, RunReader],
+      ...[Doorman, HttpServer, Entrance, Callers, ActionReader, LogPages, RunReader],
       ...[Bouncer, OpenActions, Register],
       ...[LogWatch, Anchoring],
       ...inboxProviders,

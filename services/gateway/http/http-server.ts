@@ -8,16 +8,15 @@ import {
   operationNames,
   operations,
   type OperationName,
-  type TokenClaims,
   type WireAnswer,
 } from '#protocol'
 import { Database } from '#read-model'
 import { LedgerClient, LogReader, Runtime } from '#service'
 import { toWireError, unpack } from '#transport'
-import { Doorman } from '../doorman.js'
 import { Inbox } from '../inbox/inbox.js'
 import { asyncApiDocument } from './asyncapi.js'
 import { Callers } from './callers.js'
+import { Entrance } from './entrance.js'
 import { Metrics } from './metrics.js'
 import { openApiDocument } from './openapi.js'
 import { refuseConnection, sendProblem } from './problems.js'
@@ -41,7 +40,7 @@ export class HttpServer implements OnModuleDestroy {
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly doorman: Doorman,
+    private readonly entrance: Entrance,
     private readonly database: Database,
     private readonly ledger: LedgerClient,
     private readonly log: LogReader,
@@ -60,8 +59,9 @@ export class HttpServer implements OnModuleDestroy {
 
     for (const name of operationNames) {
       const { method, path } = operations[name]
-      server.route({ method, url: path, handler: (request, reply) => this.forward(name, request, reply) })
-      server.post(`${CALLS_PATH}/${name}`, (request, reply) => this.forwardPack(name, request, reply))
+      const onRequest = entrance.hookFor(name)
+      server.route({ method, url: path, onRequest, handler: (request, reply) => this.forward(name, request, reply) })
+      server.post(`${CALLS_PATH}/${name}`, { onRequest }, (request, reply) => this.forwardPack(name, request, reply))
     }
     inbox.mount(server)
     server.get('/openapi.json', () => openApiDocument())
@@ -69,7 +69,7 @@ export class HttpServer implements OnModuleDestroy {
     server.get('/healthz', () => ({ status: 'ok' }))
     server.get('/readyz', () => this.readiness())
     server.get('/metrics', async (request, reply) => {
-      this.runtime.admit('anchor', this.identify(request), {})
+      this.runtime.admit('anchor', this.entrance.identify(request), {})
       return reply.type(this.metrics.contentType).send(await this.metrics.render())
     })
   }
@@ -88,14 +88,8 @@ export class HttpServer implements OnModuleDestroy {
     this.callers.close()
   }
 
-  private identify({ headers }: FastifyRequest): TokenClaims {
-    const token = /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1]
-    if (token) return this.doorman.identify(token)
-    throw new HoldpointError('unauthenticated', 'Send a token in the header `Authorization: Bearer …`')
-  }
-
   private async forward(operation: OperationName, request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
-    const claims = this.identify(request)
+    const claims = this.entrance.senderOf(request, operation)
     const call = readCall(operation, request)
     const answer = await this.metrics.trace(request, call.data, this.callers.call(claims, operation, call))
     void reply.code(statusOfAnswer(operation, answer)).header('cache-control', 'no-store')
@@ -103,7 +97,7 @@ export class HttpServer implements OnModuleDestroy {
   }
 
   private async forwardPack(operation: OperationName, request: FastifyRequest, reply: FastifyReply): Promise<void> {
-    const claims = this.identify(request)
+    const claims = this.entrance.senderOf(request, operation)
     const { calls, faults } = unpack((request.body as Buffer | undefined) ?? Buffer.alloc(0))
     const { raw } = reply.hijack()
     raw.writeHead(200, { 'content-type': 'application/jsonl', 'cache-control': 'no-store', 'x-accel-buffering': 'no' })
