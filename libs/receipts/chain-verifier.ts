@@ -16,8 +16,16 @@ export class ChainFault extends HoldpointError {
   }
 }
 
+const SHORTEST_END = `${HASH_FIELD}${GENESIS.hash}"}`.length
 // Nothing but these may follow the hashed bytes, so no unsigned field can be slipped into a line.
 const SEALED_END = /^,"seal":\{"format":(\d{1,9}),"keyId":"([0-9a-f]{16})","signature":"([\w-]{86})"\}\}$/
+
+/** Reads the digits in place: to build the expected text for every line is slow beside hashing it. */
+function seqOf(line: string): number {
+  let seq = 0
+  for (let at = '{"seq":'.length; line[at] !== ','; at++) seq = seq * 10 + line.charCodeAt(at) - 48
+  return seq
+}
 
 /** Checks one chain, a line at a time, in constant memory. */
 export class ChainVerifier {
@@ -25,6 +33,7 @@ export class ChainVerifier {
   hash: string
   keyId?: string
   private signedSeq: number
+  private readonly head: RegExp
 
   /** With `later`, signatures are checked off this thread, and the caller must wait for each verdict that it is handed. */
   constructor(
@@ -36,6 +45,12 @@ export class ChainVerifier {
     this.seq = this.signedSeq = after.seq
     this.hash = after.hash
     this.keyId = after.keyId
+    this.head = new RegExp(`^\\{"seq":[1-9]\\d{0,14},"stream":"${stream.replace(/\W/g, '\\$&')}",`)
+  }
+
+  /** Whether the line starts as a receipt of this chain does. */
+  isOwn(line: string): boolean {
+    return this.head.test(line)
   }
 
   /** Whether a signature covers all that has been checked. */
@@ -46,7 +61,7 @@ export class ChainVerifier {
   checkLine(line: string): void {
     const { stream } = this
     const seq = this.seq + 1
-    if (!line.startsWith(`{"seq":${seq},"stream":"${stream}",`)) {
+    if (!this.isOwn(line) || seqOf(line) !== seq) {
       const found = /^\{"seq":(\d{1,16}),/.exec(line)?.[1]
       const isMisplaced = found !== undefined && Number(found) !== seq
       throw new ChainFault(
@@ -55,11 +70,12 @@ export class ChainVerifier {
         isMisplaced ? `receipt ${found} stands in its place` : 'its line is not a receipt as it was written',
       )
     }
-    const cut = line.lastIndexOf(HASH_FIELD)
+    const cut = line.lastIndexOf(HASH_FIELD, line.length - SHORTEST_END)
     const hash = nextHash(this.hash, line.slice(0, cut))
-    const claimed = `${HASH_FIELD}${hash}"`
-    if (!line.startsWith(claimed, cut)) throw new ChainFault(stream, seq, 'its hash does not match its contents')
-    const end = line.slice(cut + claimed.length)
+    const quote = cut + HASH_FIELD.length + hash.length
+    if (cut < 0 || line.slice(quote - hash.length, quote) !== hash || line[quote] !== '"')
+      throw new ChainFault(stream, seq, 'its hash does not match its contents')
+    const end = line.slice(quote + 1)
     this.seq = seq
     this.hash = hash
     if (end !== '}') this.checkSeal(end)

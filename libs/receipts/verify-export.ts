@@ -84,6 +84,7 @@ class Chains {
   }
 
   private chainOf(line: string): ChainVerifier {
+    if (this.current?.isOwn(line)) return this.current
     const [, seq, stream] = HEAD.exec(line) ?? []
     const known = stream === undefined ? undefined : this.byStream.get(stream)
     if (known) return known

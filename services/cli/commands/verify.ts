@@ -8,7 +8,8 @@ import { count, note, table } from '../output.js'
 import { describeFault, describeProof } from '../verdicts.js'
 
 const NEWEST_SHOWN = 5
-const PIECE_BYTES = 256 * 1024
+/** Just under the size at which V8 gives each string pages of its own. */
+const PIECE_BYTES = 120 * 1024
 
 interface Options {
   key?: string[]
