@@ -16,10 +16,10 @@ const secretNames = [
   'nats-login',
   ...serviceNames.map((name) => `nats-${name}` as const),
 ] as const
-type KeyFile = `${(typeof secretNames)[number]}.key` | 'signing.pem' | 'signing.pub.pem' | 'login.pem'
+export type KeyFile = `${(typeof secretNames)[number]}.key` | 'signing.pem' | 'signing.pub.pem' | 'login.pem'
 
 const FORMAT = 1
-const MANIFEST = 'manifest.json'
+export const MANIFEST = 'manifest.json'
 /** The new signing key, for as long as a rotation is unfinished. */
 const NEXT = 'signing.next.pem'
 
