@@ -14,6 +14,7 @@ import {
 } from '#protocol'
 import { type OnFailure } from '#rules'
 import { requestSchemas, validate } from '#schemas'
+import { tracerOf } from '#telemetry'
 import { framesOf, JetStreamServer, type Call } from '#transport'
 import { Revocations } from './revocations.js'
 
@@ -53,7 +54,7 @@ export class Runtime {
     this.log = environment.log.child({ service: name })
     this.caller = new Caller(bus, { role: 'service', name })
     this.revocations = new Revocations(jetStream, this.log)
-    this.transport = new JetStreamServer(bus, jetStream, (...call) => this.admit(...call), this.log)
+    this.transport = new JetStreamServer(bus, jetStream, (...call) => this.admit(...call), this.log, tracerOf(name))
   }
 
   static async connect(name: ServiceName, environment: Environment): Promise<Runtime> {

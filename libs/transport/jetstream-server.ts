@@ -4,9 +4,11 @@ import { Server, type CustomTransportStrategy } from '@nestjs/microservices'
 import type { Logger } from 'pino'
 import type { Bus, JetStream, Message } from '#nats'
 import { messageOf, operationNames } from '#protocol'
+import type { Tracer } from '#telemetry'
 import { callRoute, type Route } from '#topology'
 import { CallDesk, type Admit } from './call-desk.js'
-import type { Delivery } from './call.js'
+import type { Call, Delivery } from './call.js'
+import { traceCalls } from './trace-calls.js'
 
 const DRAIN_MS = 2000
 const RESTORE_RETRY_MS = 250
@@ -21,6 +23,7 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
   private readonly attached = new Map<Route, () => void>()
   private readonly restoring = new Set<Route>()
   private readonly eventsInHand = new Set<string>()
+  private readonly gathered = new Map<string, (Call | Delivery)[]>()
   private readonly desk: CallDesk
   private readonly upkeep: NodeJS.Timeout
   private readonly closer = new AbortController()
@@ -32,6 +35,7 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
     private readonly jetStream: JetStream,
     admit: Admit,
     private readonly log: Logger,
+    private readonly tracer?: Tracer,
   ) {
     super()
     setMaxListeners(0, this.closing)
@@ -123,12 +127,27 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
     return [{ subject: message.subject, data: message.data, finish }]
   }
 
+  /** Nest spends more on calling a handler than most calls cost, so messages that were read together share one. */
+  private gather(pattern: string, items: (Call | Delivery)[]): void {
+    const batch = this.gathered.get(pattern)
+    if (batch) return void batch.push(...items)
+    if (items.length === 0) return
+    this.gathered.set(pattern, items)
+    queueMicrotask(() => {
+      this.gathered.delete(pattern)
+      void this.messageHandlers.get(pattern)!(items)
+    })
+  }
+
   private dispatch(pattern: string, route: Route, message: Message): void {
     const { subject } = message
-    const handle = (batch: unknown[]): void => void (batch.length > 0 && this.messageHandlers.get(pattern)!(batch))
+    const handleCalls = (calls: Call[]): void => {
+      if (this.tracer) traceCalls(this.tracer, calls)
+      this.gather(pattern, calls)
+    }
     try {
-      if (route.consumer.ack) handle(this.deliveriesOf(message))
-      else this.desk.open(message, route.once ?? false, handle)
+      if (route.consumer.ack) this.gather(pattern, this.deliveriesOf(message))
+      else this.desk.open(message, route.once ?? false, handleCalls)
     } catch (error) {
       // The client library closes the whole connection when a subscriber throws.
       this.log.error({ subject, error: (error as Error).name }, 'A message could not be read')
