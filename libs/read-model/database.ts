@@ -62,6 +62,10 @@ export class Database {
     return this.attempt(() => this.source.query<Result[]>(sql, parameters))
   }
 
+  transaction<Result>(work: (query: Database['query']) => Promise<Result>): Promise<Result> {
+    return this.attempt(() => this.source.transaction((manager) => work((sql, values) => manager.query(sql, values))))
+  }
+
   withActions<Result>(work: (actions: Repository<ActionRow>) => Promise<Result>): Promise<Result> {
     return this.attempt(() => work(this.source.getRepository(ActionRow)))
   }

@@ -20,6 +20,7 @@ const STORED =
 const DUE_MS = '(extract(epoch FROM due_at) * 1000)::float8 AS "atMs"'
 
 type Deadlines = Promise<{ hash?: string; rows: { id: string; atMs: number }[] }>
+type Aged = { createdAt: Date; id: string }
 type Signed = Position & { mac: string }
 
 /** What a ledger reads from and writes to the read model, for one receipt stream. */
@@ -124,6 +125,74 @@ export class StreamRows {
        FROM unnest($2::bigint[]) AS start`,
       [starts],
     )
+  }
+
+  /** A page of the actions that may run, are running, or may let others run. */
+  usable(after: string, limit: number): Promise<{ hash?: string; rows: { id: string }[] }> {
+    return this.withPosition(
+      `SELECT id FROM holdpoint_actions WHERE stream = $1 AND id > $2 AND (due_at IS NOT NULL OR stands_until IS NOT NULL)
+       ORDER BY id LIMIT $3`,
+      [after, limit],
+    )
+  }
+
+  /** A page of the actions that were planned before `before`, oldest first. An open one comes without its state. */
+  plannedBefore(before: string, after: Aged, limit: number): Promise<{ hash?: string; rows: (Aged & StoredRow)[] }> {
+    return this.withPosition(
+      `SELECT id, created_at AS "createdAt", CASE WHEN due_at IS NULL THEN state ELSE '' END AS state, mac
+       FROM holdpoint_actions WHERE stream = $1 AND created_at < $2 AND (created_at, id) > ($3, $4)
+       ORDER BY created_at, id LIMIT $5`,
+      [before, after.createdAt, after.id, limit],
+    )
+  }
+
+  budgets(after: string, limit: number): Promise<{ hash?: string; rows: StoredRow[] }> {
+    return this.withPosition(
+      `SELECT id, state, mac FROM holdpoint_entries WHERE stream = $1 AND id > $2 AND state LIKE '%"spending":%'
+       ORDER BY id LIMIT $3`,
+      [after, limit],
+    )
+  }
+
+  /** The actions whose standing approvals let through an action that has yet to run. */
+  grantors(): Promise<{ hash?: string; rows: { id: string }[] }> {
+    return this.withPosition(
+      `SELECT DISTINCT state::json #>> '{action,approval,votes,0,standing}' AS id FROM holdpoint_actions
+       WHERE stream = $1 AND status IN ('approved', 'capability_issued') AND state LIKE '%"via":"standing"%'`,
+      [],
+    )
+  }
+
+  /**
+   * Deletes actions and index entries: all of them or, if one's MAC is no longer the one given, none. With `at`, only
+   * while the read model is there. Any other deletion takes the position with it; a position at commit 0 is spared, so
+   * this one is set to that until the rows are gone. Nobody else sees that, and the lock keeps writers out meanwhile.
+   */
+  forget(rows: { id: string; mac?: string }[], at?: Position): Promise<{ hash?: string; isDone: boolean }> {
+    const [ids, macs] = [rows.map(({ id }) => id), rows.map(({ mac }) => mac)]
+    return this.database.transaction(async (query) => {
+      const [position] = await query<{ commit: string; hash: string }>(
+        'SELECT commit_seq AS commit, hash FROM holdpoint_positions WHERE stream = $1 FOR UPDATE',
+        [this.stream],
+      )
+      const changed = await query(
+        `SELECT FROM ${STORED} JOIN unnest($1::text[], $2::text[]) AS seen (id, mac) USING (id)
+         WHERE stored.id = ANY($1) AND stored.mac <> seen.mac`,
+        [ids, macs],
+      )
+      const isDone = position !== undefined && (at ?? position).hash === position.hash && changed.length === 0
+      if (!isDone) return { hash: position?.hash, isDone }
+      const moveTo = 'UPDATE holdpoint_positions SET commit_seq = $2 WHERE stream = $1'
+      await query(moveTo, [this.stream, 0])
+      await query(
+        `WITH entries AS (DELETE FROM holdpoint_entries WHERE id = ANY($1)),
+              jobs AS (DELETE FROM holdpoint_jobs WHERE action_id = ANY($1))
+         DELETE FROM holdpoint_actions WHERE id = ANY($1)`,
+        [ids],
+      )
+      await query(moveTo, [this.stream, position.commit])
+      return { hash: position.hash, isDone }
+    })
   }
 
   /** Every read also gives the tip's hash as that same statement saw it, which exposes a restored backup. */

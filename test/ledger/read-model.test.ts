@@ -1,7 +1,8 @@
 import { cpSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals'
-import { APPROVED, park, parkApproved, PATIENT, statusOf } from '../promises/helpers.js'
+import { MAY_HAVE_RUN } from '#lifecycle'
+import { APPROVED, park, parkApproved, PATIENT } from '../promises/helpers.js'
 import { eventually, refund } from '../support/gate.js'
 import { SeparateGate } from '../support/separate.js'
 
@@ -101,9 +102,10 @@ test('a database that is ahead of the log halts the ledger, until the operator a
     change()
     await gate.startNats()
   }
-  const actionId = await park(bot)
+  const [actionId, approved] = [await park(bot), await parkApproved(bot, dana)]
   await withNatsStopped(() => cpSync(store, backup, { recursive: true }))
   await dana.resolveActionApproval(actionId, APPROVED)
+  await bot.continueAction(approved, () => {})
   await projected()
 
   gate.output = ''
@@ -112,7 +114,12 @@ test('a database that is ahead of the log halts the ledger, until the operator a
   await expect(gate.startService(LEDGER)).rejects.toThrow('log_behind')
   expect((await rowOf(actionId)).status).toBe('approved')
 
-  await gate.sql('DROP TABLE holdpoint_actions, holdpoint_positions CASCADE')
+  expect((await gate.cli(['recovery', 'accept-loss'], { env: { NATS_URL: gate.natsUrl } })).code).toBe(0)
   await gate.startService(LEDGER)
-  expect(await statusOf(bot, actionId)).toBe('pending_approval')
+  expect(await bot.getAction(actionId)).toMatchObject({
+    status: 'pending_approval',
+    policy: { reason: `${MAY_HAVE_RUN} Over $50` },
+  })
+  await expect(bot.continueAction(approved, tool)).rejects.toMatchObject({ code: 'action_pending' })
+  expect(tool).not.toHaveBeenCalled()
 })

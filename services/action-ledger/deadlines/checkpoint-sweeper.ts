@@ -1,6 +1,6 @@
 import { needsCheckpoint, type ActionState } from '#lifecycle'
 import { HoldpointError, limits } from '#protocol'
-import { CheckpointStore } from '#service'
+import { CheckpointStore, isBackingUp } from '#service'
 import { checkpointStream, checkpointSubject } from '#topology'
 import type { TermContext } from '../leading/term.js'
 import { Alarm } from './alarm.js'
@@ -97,7 +97,9 @@ export class CheckpointSweeper {
 
   private async deleteEnded(): Promise<void> {
     const { runtime, stream } = this.context
-    for (const key of this.ended) {
+    const keys = [...this.ended]
+    if (keys.length === 0 || (await isBackingUp(runtime.jetStream))) return
+    for (const key of keys) {
       await runtime.jetStream.purgeSubjects(checkpointStream(stream).name, checkpointSubject(stream, key, '*'))
       this.ended.delete(key)
     }

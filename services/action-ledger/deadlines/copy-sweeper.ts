@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { needsCopy, type ActionState } from '#lifecycle'
 import { HoldpointError, limits } from '#protocol'
+import { isBackingUp } from '#service'
 import { copyStream } from '#topology'
 import type { TermContext } from '../leading/term.js'
 import type { Projector } from '../state/projector.js'
@@ -53,7 +54,7 @@ export class CopySweeper {
       if (found && found.at.getTime() < ripeBefore) ripe = found.seq + 1
       else unripe = middle
     }
-    if (ripe === this.next && this.suspects.size === 0) return
+    if ((ripe === this.next && this.suspects.size === 0) || (await isBackingUp(jetStream))) return
 
     const from = this.next
     this.next = ripe
@@ -89,6 +90,7 @@ export class CopySweeper {
 
   private async neededFrom(starts: number[]): Promise<Map<number, number | null>> {
     const { rows } = await this.projector.checked(() => this.context.rows.neededBatches(starts))
+    if (await isBackingUp(this.context.runtime.jetStream)) throw new HoldpointError('unavailable', 'A backup has begun')
     return new Map(rows.map(({ id, needed }) => [id, needed]))
   }
 }

@@ -1,24 +1,24 @@
-import { Draft, type Recorded } from '#lifecycle'
+import type { Recorded } from '#lifecycle'
 import { HoldpointError } from '#protocol'
 import type { Position } from '#read-model'
 import { ChainVerifier, GENESIS, tipOf } from '#receipts'
 import type { TermContext } from '../leading/term.js'
+import type { LossWatch } from '../losses/loss-watch.js'
 import type { ActionStore } from './action-store.js'
-import type { Entry } from './entry.js'
 import { signPosition, type Projector } from './projector.js'
-import { Stage, Unloaded } from './stage.js'
+import { evolveAll, Unplanned } from './replay-step.js'
 
 const EMPTY: Position = { commit: 0, ...GENESIS }
 const RECEIPTS_PER_STEP = 4000
 const PROGRESS_MS = 1000
 
 /** Where the read model stands in the log. One that is missing or has been edited is emptied. */
-export async function findStart(context: TermContext): Promise<Position> {
-  const { stream, rows, logReader, checker, runtime } = context
+export async function findStart(context: TermContext, losses: LossWatch): Promise<Position> {
+  const { stream, rows, logReader, checker, signer, runtime } = context
   const stored = await rows.position()
   const last = await logReader.lastCommit(stream)
   const keyId = last === 0 ? checker.keyId : tipOf(await logReader.commit(stream, last)).keyId
-  if (keyId !== checker.keyId) {
+  if (!checker.mayFollow(keyId, signer.keyId)) {
     const message = `The log of the stream ${stream} is signed with the key ${keyId}, but ${runtime.keys.path} holds ${checker.keyId}`
     throw new HoldpointError('key_mismatch', message)
   }
@@ -29,13 +29,12 @@ export async function findStart(context: TermContext): Promise<Position> {
     (stored.commit <= last && tipOf(await logReader.commit(stream, stored.commit)).hash === stored.hash)
   const isGenuine = signPosition(context, stored).mac === stored.mac
   if (isInLog) return isGenuine ? { commit: stored.commit, seq: stored.seq, hash: stored.hash } : empty(context)
-  // Going on would make approvals that were spent usable again, and would erase the evidence that they were.
-  throw new HoldpointError(
-    'log_behind',
-    `The read model has seen receipt ${stored.seq} of the stream ${stream}, which this log does not hold. ` +
-      'Either the log has lost its tail, or the database belongs to another gate. ' +
-      'Restore the whole log; or, to accept the loss, delete the read model.',
-  )
+  if (!isGenuine) {
+    const message = `The read model has seen receipt ${stored.seq} of the stream ${stream}, which this log does not hold, and was not written with these keys. Give each gate a database of its own.`
+    throw new HoldpointError('log_behind', message)
+  }
+  await losses.haltUnlessAccepted('The read model', stored.seq)
+  return empty(context)
 }
 
 async function empty(context: TermContext): Promise<Position> {
@@ -72,7 +71,19 @@ export async function replay(context: TermContext, store: ActionStore, projector
     signal.throwIfAborted()
     for (const line of verifier.checkCommit(text)) step.push({ receipt: JSON.parse(line) as Recorded, commit })
     if (step.length < RECEIPTS_PER_STEP && commit < last) continue
-    store.accept(await evolveAll(store, step), { commit, seq: verifier.seq, hash: verifier.hash })
+    const { changed, forgotten } = await evolveAll(store, step).catch((error: unknown) => {
+      // A row was pruned just as its action got one more receipt, and the ledger died before it wrote the row again.
+      if (error instanceof Unplanned && start.commit > 0)
+        return discardReadModel(context, `no row of ${error.actionId}`)
+      throw error
+    })
+    if (forgotten.length > 0) {
+      await projector.sync()
+      const rows = forgotten.map((id) => ({ id }))
+      await projector.checked(() => context.rows.forget(rows, projector.tip))
+      await store.forget(forgotten)
+    }
+    store.accept(changed, { commit, seq: verifier.seq, hash: verifier.hash })
     step = []
     if (projector.isBehind) await projector.sync()
     if (performance.now() - reportedAt < PROGRESS_MS && !(isReporting && commit === last)) continue
@@ -81,25 +92,4 @@ export async function replay(context: TermContext, store: ActionStore, projector
     report(commit)
   }
   await projector.sync()
-}
-
-async function evolveAll(
-  store: ActionStore,
-  step: { receipt: Recorded; commit: number }[],
-): Promise<Map<string, Entry>> {
-  await Promise.all([...new Set(step.map(({ receipt }) => receipt.actionId))].map((actionId) => store.load(actionId)))
-  const stage = new Stage(store)
-  for (let next = 0; next < step.length;) {
-    const { receipt, commit } = step[next]!
-    try {
-      const draft = new Draft(stage)
-      draft.apply(receipt)
-      stage.absorb(draft, commit)
-      next++
-    } catch (error) {
-      if (!(error instanceof Unloaded)) throw error
-      await store.load(error.id)
-    }
-  }
-  return stage.changed
 }
