@@ -185,6 +185,7 @@ export const configSchema = z.strictObject({
   actionTtlMs: duration.default(24 * 3_600_000),
   capabilityTtlMs: duration.default(5 * 60_000),
   executionTtlMs: duration.default(15 * 60_000),
+  retentionMs: duration.min(3_600_000, 'must be at least an hour').optional(),
   checkpointMaxBytes: z
     .int()
     .min(1)

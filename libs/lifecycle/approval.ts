@@ -4,6 +4,7 @@ import type { CommandOf, Refusal, Ruling, Voting } from './commands.js'
 import type { Ballot, Event } from './events.js'
 import { grantStanding } from './standing.js'
 import { isSamePerson, type ActionState, type CastVote, type Terms } from './state.js'
+import { MAY_HAVE_RUN, withWarning } from './warning.js'
 
 const MAX_EDITS = 10
 
@@ -58,9 +59,13 @@ export function edit(action: ActionState, command: CommandOf<'edit'>): Ruling {
   return {
     events: [
       { type: 'action.edited', data: { by, via, relay, tokenId, callId, ...change } },
-      { type: 'policy.decision', data: policy },
+      { type: 'policy.decision', data: plan.inDoubt ? withWarning(policy) : policy },
       // An input that needs no approval has the editor's all the same.
-      requestApproval(actionId, edits.length + 2, terms ?? { approvers: approval!.approvers, quorum: 1 }),
+      requestApproval(
+        actionId,
+        (plan.epoch ?? 0) + edits.length + 2,
+        terms ?? { approvers: approval!.approvers, quorum: 1 },
+      ),
     ],
     next: (edited) => (whyNoVote(command.voter, edited) ? [] : count(edited, ballot)),
   }
@@ -81,14 +86,20 @@ function whyNotNow(action: ActionState, { voter, ballot, approvalId, tenant }: V
   const objection = whyNoVote(voter, action)
   if (objection) return { refusal: { code: 'forbidden', message: objection } }
   if (action.status !== 'pending_approval') return { refusal: alreadyDecided(action) }
-  const isCurrent = approvalId === undefined ? edits === undefined : approvalId === approval!.approvalId
+  const isCurrent =
+    approvalId === undefined ? edits === undefined && !action.plan.inDoubt : approvalId === approval!.approvalId
   return isCurrent ? undefined : { refusal: stale(action) }
 }
 
-function stale({ actionId, approval, edits }: ActionState): Refusal {
+function stale({ actionId, approval, edits, plan }: ActionState): Refusal {
   const { approvalId } = approval!
   const lead = edits ? `${edits.at(-1)!.by} has edited the input. Review it again` : 'That is not the open approval'
-  return { code: 'approval_stale', actionId, approvalId, message: `${lead}, and vote on ${approvalId}` }
+  return {
+    code: 'approval_stale',
+    actionId,
+    approvalId,
+    message: `${plan.inDoubt ? `${MAY_HAVE_RUN} ` : ''}${lead}, and vote on ${approvalId}`,
+  }
 }
 
 function alreadyDecided({ actionId, status, approval, ending }: ActionState): Refusal {

@@ -55,6 +55,10 @@ export interface CommandData {
     executionTtlMs?: number
     /** Why it cannot be a new action. A repeat still finds its own, which may have ended and let its checkpoint go. */
     unfit?: WireError
+    /** Its id comes from an idempotency key. */
+    isKeyed?: boolean
+    /** The key may be one that a loss took. If it is new, nothing is recorded, and the command needs clearance. */
+    isInDoubt?: boolean
   }
   vote: Voting & { standing?: StandingRequest }
   /** Without a revision, the command only finds out whether this person may edit. */
@@ -103,6 +107,8 @@ export interface CommandData {
   read: { viewer: Viewer }
   /** One step of a delivery. `steps` is how many the broker saw on record before it. */
   delivery: { index: number; steps: number; report: DeliveryReport }
+  /** The log has lost its end, and the action may have run since. */
+  doubt: { epoch: number }
   /** Only lets the time pass. */
   tick: object
 }

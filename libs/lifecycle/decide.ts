@@ -5,6 +5,7 @@ import { resume } from './capability.js'
 import type { Command, CommandOf, Refusal, Ruling, Transition } from './commands.js'
 import { lapse } from './deadlines.js'
 import { recordDelivery } from './deliveries.js'
+import { doubt } from './doubt.js'
 import { Draft, type World } from './draft.js'
 import { start, use } from './execution.js'
 import { abort, report, settle } from './outcomes.js'
@@ -20,10 +21,11 @@ import { isOpen, type ActionState } from './state.js'
 export function decide(world: World, command: Command, now: string): Transition {
   const { actionId } = command
   const draft = new Draft(world)
+  if (command.type === 'doubt') return doubt(draft, command, now)
   let action = draft.action(actionId)
   if (!action && command.type === 'plan') {
     if (command.unfit) return { draft, refusal: command.unfit }
-    if (isOverBudget(draft, command, now)) return { draft, needsClearance: true }
+    if (command.isInDoubt || isOverBudget(draft, command, now)) return { draft, needsClearance: true }
     const refusal = handOver(draft, command, now)
     if (refusal) return { draft, refusal }
     action = plan(draft, command, now)
@@ -74,6 +76,7 @@ function rule(world: World, action: ActionState, command: Command, now: string):
       return progress(action, command, now)
     case 'stop':
       return stop(action, command)
+    case 'doubt':
     case 'read':
     case 'tick':
       return {}

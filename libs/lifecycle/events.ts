@@ -1,5 +1,6 @@
 import type { Decision, Outcome, PolicyDecision, Standing } from '#protocol'
 import type { Reservation } from './budgets.js'
+import type { DoubtEventData } from './doubt.js'
 import type { RunEventData } from './runs.js'
 import type { CopyRef, Delivery, Plan, Sealed, Terms } from './state.js'
 
@@ -34,7 +35,7 @@ export interface Statement {
 }
 
 /** The `data` of each type of receipt. This is a stored format: add to it, never change it. */
-export interface EventData extends RunEventData {
+export interface EventData extends RunEventData, DoubtEventData {
   'action.planned': Plan & { expiresAt: string }
   'policy.decision': PolicyDecision
   'approval.requested': Terms & { approvalId: string }

@@ -1,5 +1,6 @@
 import { ANY_APPROVER } from './access.js'
 import { afterStep, openDeliveries, wakeUpFor } from './deliveries.js'
+import { afterDoubt } from './doubt.js'
 import type { EventData, Recorded } from './events.js'
 import { afterRunEvent } from './runs.js'
 import { later, type ActionState, type ApprovalState } from './state.js'
@@ -141,6 +142,9 @@ function changesFrom(action: ActionState, event: Exclude<Recorded, { type: 'acti
     case 'run.paused':
     case 'run.stopped':
       return afterRunEvent(action, event)
+    case 'approval.voided':
+    case 'execution.doubted':
+      return afterDoubt(action, event)
     case 'execution.aborted': {
       const { code, cause } = event.data
       return { status: 'failed', ending: { code, reason: abortReasons[code], sealedReason: cause } }

@@ -73,7 +73,8 @@ function whyUnusable(action: ActionState, { generation, attempt }: CommandOf<'us
   if (generation === undefined || wasStoppedAtUse) return isRunnable(action) ? undefined : { refusal: NOT_READY }
   if (action.execution) return refuseCapability('has already been used')
   if (!isRunnable(action)) return refuseCapability(`is void: the action is ${action.status}`)
-  if (generation !== action.grants.length) return refuseCapability('has been superseded by a newer one')
+  if (generation !== (action.plan.epoch ?? 0) + action.grants.length)
+    return refuseCapability('has been superseded by a newer one')
   return action.status === 'approved' ? refuseCapability('has expired; resume the action for a new one') : undefined
 }
 

@@ -17,8 +17,10 @@ export function plan(draft: Draft, command: CommandOf<'plan'>, now: string): Act
   const { actionId, plan, ttlMs, policy, terms, cooldownMs = 0 } = command
   const denied = terms && draft.actionAt(plan.repeatKey)
   const isCoolingDown = denied !== undefined && now < later(decidedAt(denied)!, cooldownMs)
-  const grantor = draft.actionAt(terms?.standing?.key)
-  const isCovered = grantor !== undefined && covers(grantor, command.amounts ?? {}, now)
+  const key = plan.inDoubt ? undefined : terms?.standing?.key
+  const grantor = draft.actionAt(key)
+  const isCovered =
+    grantor !== undefined && grantor.approval?.standing?.key === key && covers(grantor, command.amounts ?? {}, now)
   // A request that goes nowhere supersedes nothing.
   const isRefused = policy.effect === 'deny' || (isCoolingDown && !isCovered)
   const earlier = isRefused ? undefined : draft.actionAt(plan.supersedeKey)
@@ -44,7 +46,7 @@ export function plan(draft: Draft, command: CommandOf<'plan'>, now: string): Act
   action = draft.record(
     actionId,
     now,
-    requestApproval(actionId, 1, isCovered ? { approvers: terms.approvers, quorum: 1 } : terms),
+    requestApproval(actionId, (plan.epoch ?? 0) + 1, isCovered ? { approvers: terms.approvers, quorum: 1 } : terms),
   )
   if (!isCovered) return action
   const ballot = {

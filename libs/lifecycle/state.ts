@@ -58,6 +58,10 @@ export interface Plan {
   repeatKey?: string
   /** Shared by requests of which only the newest should run. */
   supersedeKey?: string
+  /** Set where the id may have had an earlier life. It is added to the numbers of approvals and capabilities, so that none of that life's fits. */
+  epoch?: number
+  /** It may have run in a part of the log that was lost. */
+  inDoubt?: true
 }
 
 /** Someone, or somewhere, to tell. A route has a person or an address, or neither for a channel that needs none. */

@@ -4,3 +4,4 @@ export { JetStream, type ConsumerSpec, type Stored, type StreamSpec } from './je
 export { KeyValue, type BucketSpec } from './key-value.js'
 export { LoginIssuer, type Admission, type Login, type Permissions } from './logins.js'
 export { askServers, closeConnections, type ServerReport } from './system.js'
+export { Snapshots, type SnapshotHead, type StreamFacts } from './snapshots.js'

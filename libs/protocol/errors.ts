@@ -56,6 +56,9 @@ export type ErrorCode =
   | 'nats_failed'
   | 'database_failed'
   | 'log_behind'
+  | 'backup_damaged'
+  | 'not_empty'
+  | 'restore_incomplete'
   | 'chain_broken'
 
 export interface Issue {

@@ -177,6 +177,8 @@ export interface HoldpointConfig<Schemas = Record<string, unknown>> {
   capabilityTtlMs?: number
   /** How long a tool has to report before its outcome is `unknown`. Default 15 minutes. */
   executionTtlMs?: number
+  /** How long an action is kept after it has ended: an hour or more. By default, for ever. Receipts always stay. */
+  retentionMs?: number
   /** The most that one checkpoint may hold. Default 2 GiB. */
   checkpointMaxBytes?: number
   /** How long a schema, the rules or the authorizer may each take. Default 3 seconds. */

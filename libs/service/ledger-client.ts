@@ -29,7 +29,8 @@ export interface LedgerReply {
 }
 
 /** `started` says that the caller's own attempt may go. */
-export type PlanReply = LedgerReply | { pending: Pending } | { started: true }
+/** `isInDoubt`: nothing was recorded, since its idempotency key may be one that a loss took. */
+export type PlanReply = LedgerReply | { pending: Pending } | { started: true } | { isInDoubt: true }
 
 export type UseReply =
   | (LedgerReply & { notReady: true })

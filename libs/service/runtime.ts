@@ -62,7 +62,11 @@ export class Runtime {
     return new Runtime(name, environment, bus, await JetStream.on(bus))
   }
 
-  static async login({ natsUrl: url, keys }: Environment, user: string, password: string): Promise<Bus> {
+  static async login(
+    { natsUrl: url, keys }: Pick<Environment, 'natsUrl' | 'keys'>,
+    user: string,
+    password: string,
+  ): Promise<Bus> {
     const bus = await Bus.connect({
       url,
       user,

@@ -4,6 +4,7 @@ import { NestFactory } from '@nestjs/core'
 import type { MicroserviceOptions } from '@nestjs/microservices'
 import { Config } from '#config'
 import type { ServiceName } from '#keys'
+import { assertNotRestoring } from './backup-hold.js'
 import { Runtime, type Environment } from './runtime.js'
 import { watchService } from './watch-service.js'
 
@@ -30,6 +31,7 @@ export async function startService(
   try {
     // The ledger hears only from the other services, which have checked the token.
     if (name !== 'action-ledger') await runtime.revocations.start()
+    await assertNotRestoring(runtime.jetStream)
     const options = { strategy: runtime.transport, logger: false as const, abortOnError: false }
     const app = await NestFactory.createMicroservice<MicroserviceOptions>(module, options)
     await app.listen()

@@ -10,6 +10,7 @@ import {
   type Sender,
   type TokenClaims,
 } from '#protocol'
+import { BACKUP_USER, backupUser, lossBucket } from './backups.js'
 import {
   ALL_LOGS,
   assignmentBucket,
@@ -106,6 +107,7 @@ function permissionsOf(service: ServiceName): Permissions {
       ALL_LOGS,
       checkpointSubject('*', '*', 'owner'),
       `$KV.${leaseBucket.name}.>`,
+      `$KV.${lossBucket.name}.>`,
       ...api('STREAM.PURGE.*', 'STREAM.MSG.DELETE.*', 'CONSUMER.DELETE.>'),
     ],
   }
@@ -140,7 +142,7 @@ export function accountsConfig(keys: KeyFolder): { accounts: object; system_acco
     accounts: {
       [GATE]: {
         jetstream: 'enabled',
-        users,
+        users: [...users, backupUser(keys)],
         exports: [
           ...inbound.map((service) => ({ service, accounts: [CLIENTS], response_threshold: '10s' })),
           ...publicAnswers.map((stream) => ({ stream, accounts: [CLIENTS] })),
@@ -161,7 +163,7 @@ export function accountsConfig(keys: KeyFolder): { accounts: object; system_acco
       auth_callout: {
         issuer: new LoginIssuer(keys.read('login.pem')).publicKey,
         account: LOGINS,
-        auth_users: [LOGIN_USER, ...serviceNames, ...systemUsers.map(({ user }) => user)],
+        auth_users: [LOGIN_USER, BACKUP_USER, ...serviceNames, ...systemUsers.map(({ user }) => user)],
       },
     },
   }

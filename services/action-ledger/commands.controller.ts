@@ -34,6 +34,7 @@ export class CommandsController {
         data.generation = term.ledgerKey.generationOf(data.actionId, data.capability)
         if (data.generation === undefined) throw invalidCapability()
       }
+      if (data.type === 'plan') term.losses.mark(data)
       const decided = await term.writer.submit(data, deadline)
       // An agent that asks after its action need not wait for a timer to start a poll that is due.
       if (data.type === 'resume' && decided.transition.action) term.dispatcher.note(decided.transition.action)

@@ -13,7 +13,7 @@ export function replyOf(
   const { action, refusal, generation, needsClearance } = transition
   if (refusal && refusal.code !== 'not_ready') throw errorFrom(refusal)
   if (refusal) return { action, notReady: true }
-  if (!action) return { needsClearance }
+  if (!action) return command.type === 'plan' && command.isInDoubt ? { isInDoubt: true } : { needsClearance }
   const started = action.execution?.started
   if (command.brief) return { started }
   if (command.type === 'use') {
@@ -25,7 +25,8 @@ export function replyOf(
   return {
     action,
     commits: command.type === 'read' ? commits : undefined,
-    capability: generation === undefined ? undefined : key.capability(action.actionId, generation),
+    capability:
+      generation === undefined ? undefined : key.capability(action.actionId, (action.plan.epoch ?? 0) + generation),
     needsClearance,
   }
 }

@@ -3,6 +3,7 @@ import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
 import { HoldpointError, messageOf } from '#protocol'
 import { addActionCommands } from './commands/actions.js'
+import { addBackupCommands } from './commands/backups.js'
 import { addDoctorCommands } from './commands/doctor.js'
 import { addGrantCommands } from './commands/grants.js'
 import { addHookCommands, isHookCall } from './commands/hook.js'
@@ -46,6 +47,7 @@ addMcpCommands(program)
 addHookCommands(program)
 addPolicyCommands(program)
 addReceiptCommands(program)
+addBackupCommands(program)
 addDoctorCommands(program)
 
 // A reader that has seen enough, such as `head`, is not a failure.

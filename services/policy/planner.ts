@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto'
 import { Injectable } from '@nestjs/common'
 import { Config, hashInput, valueOf, type Judgement } from '#config'
-import type { Charge, Plan } from '#lifecycle'
+import { withWarning, type Charge, type Plan } from '#lifecycle'
 import {
   actionIdOf,
   HoldpointError,
@@ -110,7 +110,7 @@ export class Planner {
       const amounts = terms && amountsOf(terms, input)
       const isChecked = isOutOfHand || plan.checkpoint || plan.connection !== undefined || settings.authorizer
       const mayGo = attemptId !== undefined && policy.effect === 'allow' && !isChecked
-      return this.ledger.send(
+      const reply = await this.ledger.send(
         {
           type: 'plan',
           actionId,
@@ -126,9 +126,14 @@ export class Planner {
           runningAs: attemptId && attemptOf(attemptId),
           executionTtlMs: mayGo ? this.config.executionTtlMs(tool) : undefined,
           unfit,
+          isKeyed: (idempotencyKey !== undefined && !request.run && !plan.observation) || undefined,
         },
         deadline,
       )
+      if (!('isInDoubt' in reply)) return reply
+      // The log has lost its end, and may have lost this key with it. Only a person can tell whether it has run.
+      plan.inDoubt = true
+      return submit({ policy: withWarning(policy), asking: asking ?? (isLimited(rule) ? rule : {}) })
     }
 
     const answer = (reply: PlanReply): Prepared | Started => {

@@ -11,6 +11,8 @@ import { CheckpointSweeper } from '../deadlines/checkpoint-sweeper.js'
 import { CopySweeper } from '../deadlines/copy-sweeper.js'
 import { Dispatcher } from '../deadlines/dispatcher.js'
 import { Lapses } from '../deadlines/lapses.js'
+import { LossWatch } from '../losses/loss-watch.js'
+import { Pruner } from '../retention/pruner.js'
 import { ActionStore } from '../state/action-store.js'
 import { Projector } from '../state/projector.js'
 import { findStart, replay } from '../state/recovery.js'
@@ -47,6 +49,7 @@ export class Term {
   writer!: Writer
   dispatcher!: Dispatcher
   workOffers!: WorkOffers
+  losses!: LossWatch
   readonly ledgerKey: LedgerKey
   private readonly controller = new AbortController()
   readonly signal: AbortSignal = this.controller.signal
@@ -71,12 +74,14 @@ export class Term {
       runtime.jetStream.ensureStream(copyStream(stream)),
       runtime.jetStream.ensureStream(checkpointStream(stream)),
     ])
-    const start = await findStart(context)
+    this.losses = await LossWatch.open(context)
+    const start = await findStart(context, this.losses)
     this.projector = new Projector(context, start)
     const store = new ActionStore(context, this.projector)
     await replay(context, store, this.projector)
 
     const watch = new Watch(context, store)
+    await this.losses.voidApprovals(store, this.projector, watch)
     const onCommitted = (action: ActionState, before?: ActionState): void => {
       this.listeners.tell(action, before)
       this.workOffers.note(action)
@@ -98,6 +103,7 @@ export class Term {
     for (const task of [store.indexIds(), this.dispatcher.start(), lapses.run(), sweeper.run(), checkpoints.run()])
       task.catch(context.end)
     watch.began()
+    for (const task of [this.losses.run(), new Pruner(context, store, this.projector).run()]) task.catch(context.end)
   }
 
   /** Reads the action; with `waitMs`, not before it has been decided, or has ended, or the time is up. */

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { LRUCache } from 'lru-cache'
 import { actionIdOf, indexKeyOf } from '#protocol'
-import type { Position, StoredRow } from '#read-model'
+import type { Position } from '#read-model'
 import { Batcher } from '#service'
 import type { TermContext } from '../leading/term.js'
-import { idOf, weightOf, type Entry } from './entry.js'
+import { openRow, weightOf, type Entry } from './entry.js'
 import { IdFilter } from './id-filter.js'
 import type { Projector } from './projector.js'
 import { discardReadModel } from './recovery.js'
@@ -64,6 +64,12 @@ export class ActionStore {
     this.projector.add(entries.values(), tip)
   }
 
+  /** Hears that rows were deleted. A load that is in flight may have read one before that. */
+  async forget(ids: string[]): Promise<void> {
+    await Promise.allSettled(ids.flatMap((id) => this.loading.get(id) ?? []))
+    for (const id of ids) this.cache.delete(id)
+  }
+
   /** Fills the filter from the read model. Until that is done, every unknown id is looked up. */
   async indexIds(): Promise<void> {
     const { stream, rows, signal } = this.context
@@ -84,15 +90,13 @@ export class ActionStore {
     const { rows } = await this.projector.checked(() => this.context.rows.load(ids))
     const found = new Map<string, Entry>()
     for (const row of rows)
-      found.set(row.id, this.open(row) ?? (await discardReadModel(this.context, `the row of ${row.id}`)))
+      found.set(
+        row.id,
+        openRow(this.context.ledgerKey, row) ?? (await discardReadModel(this.context, `the row of ${row.id}`)),
+      )
     return ids.map((actionId) => {
       this.cache.set(actionId, found.get(actionId) ?? false)
       return found.get(actionId) ?? null
     })
-  }
-
-  private open({ id, state, mac }: StoredRow): Entry | undefined {
-    const entry = this.context.ledgerKey.isGenuineRow(state, mac) ? (JSON.parse(state) as Entry) : undefined
-    return entry && idOf(entry) === id ? entry : undefined
   }
 }

@@ -1,4 +1,6 @@
+import type { LedgerKey } from '#keys'
 import type { ActionState, IndexEntry } from '#lifecycle'
+import type { StoredRow } from '#read-model'
 
 /** An action, with the commits that hold its receipts, or an index entry. Entries are never changed, only replaced. */
 export type Entry =
@@ -7,6 +9,12 @@ export type Entry =
 
 export function idOf({ action, index }: Entry): string {
   return action ? action.actionId : index.key
+}
+
+/** Gives nothing unless the ledger wrote this row, under this id. */
+export function openRow(key: LedgerKey, { id, state, mac }: StoredRow): Entry | undefined {
+  const entry = key.isGenuineRow(state, mac) ? (JSON.parse(state) as Entry) : undefined
+  return entry && idOf(entry) === id ? entry : undefined
 }
 
 /** Roughly its bytes as a row. */

@@ -15,7 +15,7 @@ export class Stage implements World {
   /** Each changed action as it was before. */
   readonly before = new Map<string, ActionState | undefined>()
 
-  constructor(private readonly store: ActionStore) {}
+  constructor(private readonly store: Pick<ActionStore, 'peek'>) {}
 
   action(actionId: string): ActionState | undefined {
     return this.find(actionId)?.action

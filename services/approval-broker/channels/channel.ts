@@ -11,6 +11,8 @@ import type { AuthenticatedVote } from '../voting/ballot-box.js'
 export interface Turn<Memo> {
   /** The same at every turn of this delivery, and at no other's. */
   key: string
+  /** Tells this action from an earlier one with its id, which was pruned or lost. Usually empty. */
+  life: string
   kind: DeliveryKind
   /** The action as it stands now, with its input and summary unmasked. Only `review` may be sent out. */
   action: Action

@@ -60,8 +60,10 @@ export class Courier {
       if (delivery.person !== undefined && !person)
         return { outcome: 'failed', code: 'unknown_recipient', isFinal: true }
       const copy = delivery.kind === 'wake-up' ? undefined : await this.copies.read(action)
+      const life = plan.epoch === undefined ? '' : `_${plan.epoch}`
       const turn: Turn<unknown> = {
-        key: `${actionId}_${index}`,
+        key: `${actionId}_${index}${life}`,
+        life,
         kind: delivery.kind,
         action: { ...this.presenter.action(action), input: copy?.input, summary: copy?.summary },
         approvalId: delivery.approvalId,

@@ -24,6 +24,10 @@ export class Host {
 
   readonly halt = (error: unknown): void => this.finish({ error })
 
+  stop(): void {
+    this.finish()
+  }
+
   onStop(stop: () => unknown): void {
     this.stops.push(stop)
   }

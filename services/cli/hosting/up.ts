@@ -61,7 +61,7 @@ export async function up(
   })
 }
 
-async function startNats(host: Host, folder: DataFolder, port: number, log: Logger): Promise<string> {
+export async function startNats(host: Host, folder: DataFolder, port: number, log: Logger): Promise<string> {
   const binary = await findNatsServer((line) => log.info(line))
   const { natsConfig } = await import('#topology')
   folder.write('nats.conf', natsConfig(folder.keys, { storeDir: folder.path, listen: `127.0.0.1:${port}` }))

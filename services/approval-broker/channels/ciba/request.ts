@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto'
 import canonicalize from 'canonicalize'
+import { MAY_HAVE_RUN } from '#lifecycle'
 import { credentialOf, Excerpt, requesterOf } from '#review'
 import type { Turn } from '../channel.js'
 import type { CibaSettings } from './provider.js'
@@ -42,6 +43,7 @@ function detailsOf(type: string, subject: Subject, length = MAX_VALUE_LENGTH): u
   const requester = excerpt.line([requesterOf(action), resource, credential].filter(Boolean).join(', '), length)
   const topic = excerpt.line(review?.summary ? `${action.tool}: ${review.summary}` : action.tool, Math.min(length, 200))
   const warning = !review ? 'Arguments not shown. ' : excerpt.isCut ? 'Cut short: read the whole first. ' : ''
+  const doubt = action.policy.reason?.startsWith(MAY_HAVE_RUN) ? 'May have run! ' : ''
   const rows = [
     ['requester', 'Requested by', requester],
     ...fields.map(({ path, value }, index) => [`argument_${index + 1}`, `Argument ${path}`, value]),
@@ -54,7 +56,7 @@ function detailsOf(type: string, subject: Subject, length = MAX_VALUE_LENGTH): u
       { display: key !== 'binding', name, display_order: index + 1, value },
     ]),
   )
-  const details = [{ type, instruction: `${warning}Approve ${topic}`, properties }]
+  const details = [{ type, instruction: `${doubt}${warning}Approve ${topic}`, properties }]
   const fits = Buffer.byteLength(JSON.stringify(details)) <= MAX_DETAILS_BYTES
   return fits || length < 16 ? details : detailsOf(type, subject, Math.floor(length / 2))
 }
