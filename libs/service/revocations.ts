@@ -17,7 +17,7 @@ export class Revocations {
   /** When this process learned of each. */
   private readonly revoked = new Map<string, number>()
   private readonly listeners: ((tokenId: string) => void)[] = []
-  private lastSequence = 0
+  private countRead = 0
   private currentUntil = 0
   private timer?: NodeJS.Timeout
 
@@ -73,11 +73,11 @@ export class Revocations {
 
   async refresh(): Promise<void> {
     const askedAt = performance.now()
-    const last = await this.jetStream.lastSequence(revocationStream.name)
-    if (last !== this.lastSequence) {
-      for (const subject of await this.jetStream.subjectsOf(revocationStream.name, `${PREFIX}*`))
-        this.learn(subject.slice(PREFIX.length))
-      this.lastSequence = last
+    // The stream has one message for each token, so a list that came from a server which was behind is read again.
+    if ((await this.jetStream.lastSequence(revocationStream.name)) !== this.countRead) {
+      const subjects = await this.jetStream.subjectsOf(revocationStream.name, `${PREFIX}*`)
+      for (const subject of subjects) this.learn(subject.slice(PREFIX.length))
+      this.countRead = subjects.size
     }
     this.currentUntil = Math.max(this.currentUntil, askedAt + REVOCATION_MS)
   }

@@ -5,12 +5,14 @@ import { Caller } from '#nats'
 import { Runtime } from '#service'
 import { countRefusal } from '#telemetry'
 import { overloaded, partyOf, Shares } from '#transport'
+import { Waits } from './draining.js'
 
 const IDLE_CALLERS_KEPT = 1000
 
 /** The gateway calls on behalf of each token under that token's own subjects, packing its requests as the SDK would. */
 @Injectable()
 export class Callers {
+  readonly waits = new Waits()
   /** A call counts until it is answered or its time is up, even if whoever asked has hung up. */
   private readonly shares = new Shares()
   private readonly busy = new Map<string, Caller>()
@@ -30,7 +32,19 @@ export class Callers {
     throw overloaded
   }
 
-  async call(claims: TokenClaims, operation: OperationName, { id, data, timeoutMs }: WireCall): Promise<unknown> {
+  call(claims: TokenClaims, operation: OperationName, call: WireCall): Promise<unknown> {
+    if (waitOf(operation, call.data) === 0) return this.send(claims, operation, call)
+    return this.waits.run(
+      () => this.send(claims, operation, call),
+      () => this.send(claims, operation, { data: { ...(call.data as object), waitMs: 0 } }),
+    )
+  }
+
+  private async send(
+    claims: TokenClaims,
+    operation: OperationName,
+    { id, data, timeoutMs }: Partial<WireCall>,
+  ): Promise<unknown> {
     const { tokenId } = claims
     const { revocations } = this.runtime
     revocations.refuseKnown(tokenId)
