@@ -7,6 +7,7 @@ import { CreateReadModel } from './migrations/create-read-model.js'
 
 const MIGRATIONS_TABLE = 'holdpoint_migrations'
 const TABLES = ['holdpoint_actions', 'holdpoint_entries', 'holdpoint_jobs', 'holdpoint_positions', MIGRATIONS_TABLE]
+const ARE_WHOLE = 'SELECT bool_and(to_regclass(name) IS NOT NULL) AS whole FROM unnest($1::text[]) AS name'
 const MIGRATION_LOCK = 0x686f6c64
 const migrations = [CreateReadModel]
 
@@ -45,10 +46,7 @@ export class Database {
     return this.attempt(() =>
       this.source.transaction(async ({ queryRunner: runner }) => {
         await runner!.query(`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`)
-        const [{ whole }] = (await runner!.query(
-          'SELECT bool_and(to_regclass(name) IS NOT NULL) AS whole FROM unnest($1::text[]) AS name',
-          [TABLES],
-        )) as [{ whole: boolean }]
+        const [{ whole }] = (await runner!.query(ARE_WHOLE, [TABLES])) as [{ whole: boolean }]
         if (!whole) await runner!.query(`DROP TABLE IF EXISTS ${TABLES.join(', ')} CASCADE`)
         const executor = new MigrationExecutor(this.source, runner)
         await executor.executePendingMigrations()
@@ -56,6 +54,12 @@ export class Database {
         throw new HoldpointError('format_unsupported', 'A newer release of Holdpoint has migrated this database')
       }),
     )
+  }
+
+  /** How many `migrate` would apply; below zero after a newer release. It needs only the right to read. */
+  async pendingMigrations(): Promise<number> {
+    const [tables] = await this.query<{ whole: boolean }>(ARE_WHOLE, [TABLES])
+    return migrations.length - (tables!.whole ? (await this.query(`SELECT FROM ${MIGRATIONS_TABLE}`)).length : 0)
   }
 
   query<Result>(sql: string, parameters: unknown[] = []): Promise<Result[]> {
