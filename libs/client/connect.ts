@@ -1,4 +1,4 @@
-import { DEFAULT_TIMEOUT_MS, HoldpointError, limits, readClaims } from '#protocol'
+import { DEFAULT_TIMEOUT_MS, HoldpointError, limits, readClaims, type NatsFiles } from '#protocol'
 import type { HoldpointConfig } from '#rules'
 import { Gate } from './gate.js'
 import { HttpLink } from './http-link.js'
@@ -11,6 +11,8 @@ export interface ConnectOptions {
   token?: string
   /** How long each call is retried before it fails with `unavailable`. Default 10 seconds, at most 60. */
   timeoutMs?: number
+  /** For a NATS server with a private authority, or one that asks for a certificate or a credentials file. */
+  nats?: NatsFiles
 }
 
 type SchemasOf<Config> = Config extends HoldpointConfig<infer Schemas> ? Schemas : unknown
@@ -37,7 +39,7 @@ export async function openSession(options: ConnectOptions): Promise<Session> {
 
   if (!scheme.startsWith('http')) {
     const { openNatsLink } = await import('./nats-link.js')
-    return new Session(await openNatsLink(url, token, timeoutMs), timeoutMs)
+    return new Session(await openNatsLink(url, token, timeoutMs, options.nats), timeoutMs)
   }
   // As on NATS, a wrong token or address shows now, not at the first action.
   const link = new HttpLink(url, token)

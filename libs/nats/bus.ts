@@ -1,5 +1,6 @@
 import { connect, ErrorCode, Events, type NatsConnection, type NatsError } from 'nats'
-import { HoldpointError, messageOf } from '#protocol'
+import { HoldpointError, messageOf, type NatsFiles } from '#protocol'
+import { securityOptions } from './security.js'
 
 export interface BusOptions {
   /** One URL, or several with commas between them. */
@@ -8,6 +9,7 @@ export interface BusOptions {
   password: string
   inboxPrefix?: string
   timeoutMs: number
+  files?: NatsFiles
 }
 
 export interface Message {
@@ -16,6 +18,13 @@ export interface Message {
   reply?: string
   /** Answers the sender, or acknowledges a JetStream delivery. */
   respond(text: string): void
+}
+
+function reasonOf(cause: unknown): string {
+  const { code } = cause as { code?: string }
+  if (code === ErrorCode.ServerOptionNotAvailable) return 'it does not offer TLS'
+  const isUntrusted = /^UNABLE_TO_(GET_ISSUER|VERIFY)|SELF_SIGNED/.test(code ?? '')
+  return messageOf(cause) + (isUntrusted ? '. Name its authority in HOLDPOINT_NATS_CA' : '')
 }
 
 /** One connection, which reconnects for as long as it is open. */
@@ -27,10 +36,13 @@ export class Bus {
     void this.watch()
   }
 
-  static async connect({ url, user, password, inboxPrefix, timeoutMs }: BusOptions): Promise<Bus> {
+  static async connect({ url, user, password, inboxPrefix, timeoutMs, files }: BusOptions): Promise<Bus> {
+    const servers = url.split(',').map((server) => server.trim())
+    const security = securityOptions(servers, user, files)
     try {
       const connection = await connect({
-        servers: url.split(','),
+        servers,
+        ...security,
         user,
         pass: password,
         inboxPrefix,
@@ -49,7 +61,7 @@ export class Bus {
         const message = `${place} refused the credentials of "${user}": they are not this gate's, or its gateway is down`
         throw new HoldpointError('unauthenticated', message, { cause })
       }
-      throw new HoldpointError('unavailable', `Cannot reach ${place}: ${messageOf(cause)}`, { cause })
+      throw new HoldpointError('unavailable', `Cannot reach ${place}: ${reasonOf(cause)}`, { cause })
     }
   }
 

@@ -1,5 +1,4 @@
-import { createHmac } from 'node:crypto'
-import type { KeyFolder } from '#keys'
+import { deriveKey, type KeyFolder } from '#keys'
 import { accountsConfig } from './accounts.js'
 
 /** Addresses are `host:port`, and files are named as the server will see them. */
@@ -20,7 +19,7 @@ const ROUTE_USER = 'holdpoint-routes'
 export function natsConfig(keys: KeyFolder, { storeDir, listen, monitor, cluster, tls }: ServerOptions): string {
   const key = keys.read('jetstream.key')
   const certificate = tls && { cert_file: tls.certFile, key_file: tls.keyFile, ca_file: tls.caFile }
-  const password = createHmac('sha256', key).update('holdpoint nats routes').digest('hex')
+  const password = deriveKey(key, 'nats routes').export().toString('hex')
   const config = {
     server_name: cluster?.name,
     listen,
@@ -50,4 +49,13 @@ export function natsConfig(keys: KeyFolder, { storeDir, listen, monitor, cluster
     ...accountsConfig(keys),
   }
   return `${JSON.stringify(config, null, 2)}\n`
+}
+
+export type ConfigPart = 'accounts' | 'system' | 'callout'
+
+/** What goes into one block of a server that is configured by someone else. */
+export function natsConfigPart(keys: KeyFolder, part: ConfigPart): string {
+  const { accounts, system_account: systemAccount, authorization } = accountsConfig(keys)
+  const { [systemAccount]: system, ...own } = accounts as Record<string, object>
+  return `${JSON.stringify({ accounts: own, system, callout: authorization }[part], null, 2)}\n`
 }

@@ -1,5 +1,6 @@
-import { InvalidArgumentError, type Command } from 'commander'
+import { InvalidArgumentError, Option, type Command } from 'commander'
 import { HoldpointError } from '#protocol'
+import type { ConfigPart } from '#topology'
 import { run, type Context } from '../context.js'
 import { pour } from '../output.js'
 
@@ -14,10 +15,11 @@ interface ConfigOptions {
   tlsKey?: string
   tlsCa?: string
   tlsVerify?: true
+  part?: ConfigPart
 }
 
-export function addNatsCommand(program: Command): void {
-  program
+export function addNatsCommands(program: Command): void {
+  const command = program
     .command('nats')
     .description('NATS, for deployment')
     .command('config')
@@ -32,7 +34,10 @@ export function addNatsCommand(program: Command): void {
     .option('--tls-key <file>', 'its private key')
     .option('--tls-ca <file>', 'the authority that signed the certificates of the nodes and clients')
     .option('--tls-verify', 'require a certificate of every client')
-    .action(run(printConfig))
+  const part = new Option('--part <part>', 'print only this, for a server that has other tenants')
+    .choices(['accounts', 'system', 'callout'])
+    .conflicts(command.options.map((option) => option.attributeName()))
+  command.addOption(part).action(run(printConfig))
 }
 
 function address(text: string): string {
@@ -47,6 +52,9 @@ function nodeName(text: string): string {
 }
 
 async function printConfig({ folder }: Context, options: ConfigOptions): Promise<void> {
+  const { natsConfig, natsConfigPart } = await import('#topology')
+  if (options.part) return pour(natsConfigPart(folder.ownKeys(), options.part))
+
   const { listen, store, monitor, name, clusterListen, routes, tlsCert, tlsKey, tlsCa, tlsVerify } = options
   const cluster = name && clusterListen && routes ? { name, listen: clusterListen, routes } : undefined
   if (!cluster && (name ?? clusterListen ?? routes))
@@ -59,6 +67,5 @@ async function printConfig({ folder }: Context, options: ConfigOptions): Promise
   if (tls && !tlsCa && (cluster ?? tlsVerify))
     throw new HoldpointError('usage', 'To check the certificates of nodes or clients, the server needs --tls-ca')
 
-  const { natsConfig } = await import('#topology')
   await pour(natsConfig(folder.ownKeys(), { listen, storeDir: store ?? folder.path, monitor, cluster, tls }))
 }

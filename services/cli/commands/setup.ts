@@ -4,11 +4,9 @@ import type { Command } from 'commander'
 import { HoldpointError } from '#protocol'
 import { CONFIG_FILE, run, type Context } from '../context.js'
 import { STARTER_CONFIG } from '../starter.js'
-import { addNatsCommand } from './nats.js'
 
 export function addSetupCommands(program: Command): void {
   program.command('init').description('write a starter configuration').action(run(init))
-  addNatsCommand(program)
 }
 
 function init(context: Context): void {
