@@ -1,5 +1,6 @@
-import { connect, ErrorCode, Events, type NatsConnection, type NatsError } from 'nats'
+import { ErrorCode, Events, type NatsConnection, type NatsError } from 'nats'
 import { HoldpointError, messageOf, type NatsFiles } from '#protocol'
+import { connectForGood } from './reconnects.js'
 import { securityOptions } from './security.js'
 
 export interface BusOptions {
@@ -40,16 +41,13 @@ export class Bus {
     const servers = url.split(',').map((server) => server.trim())
     const security = securityOptions(servers, user, files)
     try {
-      const connection = await connect({
+      const connection = await connectForGood({
         servers,
         ...security,
         user,
         pass: password,
         inboxPrefix,
         timeout: timeoutMs,
-        maxReconnectAttempts: -1,
-        reconnectTimeWait: 200,
-        pingInterval: 10_000,
         // While the gate restarts, the server can be back before the service that answers logins is.
         ignoreAuthErrorAbort: true,
         noAsyncTraces: true,

@@ -36,7 +36,8 @@ export function natsConfig(keys: KeyFolder, { storeDir, listen, monitor, cluster
     },
     max_payload: 4 * 1024 * 1024,
     max_control_line: 16 * 1024,
-    ping_interval: '20s',
+    // A replica or node that has frozen is sent its share of the work until it is dropped: in a cluster, within 5 seconds.
+    ...(cluster ? { ping_interval: '1s', ping_max: 3 } : { ping_interval: '20s' }),
     jetstream: {
       store_dir: storeDir,
       sync_interval: 'always',
