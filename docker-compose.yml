@@ -22,7 +22,7 @@ x-service: &service
     NATS_URL: nats://nats:4222
     HOLDPOINT_METRICS_SECRET: ${HOLDPOINT_METRICS_SECRET:-}
   healthcheck:
-    test: [CMD, node, -e, "fetch('http://127.0.0.1:7430/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
+    test: [CMD, node, -e, "fetch('http://127.0.0.1:9464/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
     interval: 10s
     start_period: 5m
   # The others wait on the ledger, so it stops last.
@@ -38,22 +38,22 @@ x-postgres: &postgres
 services:
   policy:
     <<: *service
-    command: serve policy --admin-host 0.0.0.0 --admin-port 7430
+    command: serve policy --json --admin-host 0.0.0.0 --admin-port 9464
     volumes: ['policy-keys:/var/lib/holdpoint:ro', *config]
 
   approval-broker:
     <<: *service
-    command: serve approval-broker --admin-host 0.0.0.0 --admin-port 7430
+    command: serve approval-broker --json --admin-host 0.0.0.0 --admin-port 9464
     volumes: ['approval-broker-keys:/var/lib/holdpoint:ro', *config]
 
   capability-executor:
     <<: *service
-    command: serve capability-executor --admin-host 0.0.0.0 --admin-port 7430
+    command: serve capability-executor --json --admin-host 0.0.0.0 --admin-port 9464
     volumes: ['capability-executor-keys:/var/lib/holdpoint:ro', *config]
 
   action-ledger:
     <<: *service
-    command: serve action-ledger --admin-host 0.0.0.0 --admin-port 7430
+    command: serve action-ledger --json --admin-host 0.0.0.0 --admin-port 9464
     volumes: ['action-ledger-keys:/var/lib/holdpoint:ro', *config]
     environment:
       <<: *environment
@@ -66,7 +66,7 @@ services:
 
   gateway:
     <<: *service
-    command: serve gateway --host 0.0.0.0 --admin-host 0.0.0.0 --admin-port 7430
+    command: serve gateway --json --host 0.0.0.0 --admin-host 0.0.0.0 --admin-port 9464
     volumes: ['gateway-keys:/var/lib/holdpoint:ro', *config]
     environment:
       <<: *environment

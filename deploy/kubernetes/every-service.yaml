@@ -28,7 +28,7 @@ spec:
             - name: HOLDPOINT_METRICS_SECRET
               valueFrom: { secretKeyRef: { name: metrics, key: secret, optional: true } }
           ports:
-            - { name: admin, containerPort: 7430 }
+            - { name: admin, containerPort: 9464 }
           startupProbe: { httpGet: { path: /healthz, port: admin }, periodSeconds: 2, failureThreshold: 60 }
           readinessProbe: { httpGet: { path: /readyz, port: admin }, periodSeconds: 2, timeoutSeconds: 2 }
           livenessProbe: { httpGet: { path: /healthz, port: admin }, timeoutSeconds: 5, failureThreshold: 6 }

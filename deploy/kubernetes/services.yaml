@@ -9,7 +9,7 @@ spec:
     spec:
       containers:
         - name: service
-          args: [serve, gateway, --host=0.0.0.0, --admin-host=0.0.0.0, --admin-port=7430]
+          args: [serve, gateway, --json, --host=0.0.0.0, --admin-host=0.0.0.0, --admin-port=9464]
           env:
             - { name: DATABASE_URL, valueFrom: { secretKeyRef: { name: database-reader, key: url } } }
           ports:
@@ -42,7 +42,7 @@ spec:
     spec:
       containers:
         - name: service
-          args: [serve, policy, --admin-host=0.0.0.0, --admin-port=7430]
+          args: [serve, policy, --json, --admin-host=0.0.0.0, --admin-port=9464]
       volumes:
         - { name: keys, secret: { secretName: policy-keys, defaultMode: 0440 } }
 ---
@@ -61,7 +61,7 @@ spec:
     spec:
       containers:
         - name: service
-          args: [serve, approval-broker, --admin-host=0.0.0.0, --admin-port=7430]
+          args: [serve, approval-broker, --json, --admin-host=0.0.0.0, --admin-port=9464]
       volumes:
         - { name: keys, secret: { secretName: approval-broker-keys, defaultMode: 0440 } }
 ---
@@ -80,7 +80,7 @@ spec:
     spec:
       containers:
         - name: service
-          args: [serve, capability-executor, --admin-host=0.0.0.0, --admin-port=7430]
+          args: [serve, capability-executor, --json, --admin-host=0.0.0.0, --admin-port=9464]
       volumes:
         - { name: keys, secret: { secretName: capability-executor-keys, defaultMode: 0440 } }
 ---
@@ -99,7 +99,7 @@ spec:
     spec:
       containers:
         - name: service
-          args: [serve, action-ledger, --admin-host=0.0.0.0, --admin-port=7430]
+          args: [serve, action-ledger, --json, --admin-host=0.0.0.0, --admin-port=9464]
           env:
             - { name: DATABASE_URL, valueFrom: { secretKeyRef: { name: database-writer, key: url } } }
       volumes:

@@ -73,7 +73,7 @@ export class Stack extends TestGate {
     // The check is a process, and running it in a loop would starve what it waits for.
     await Promise.race([
       ended,
-      eventually(() => child.printed.includes('is ready') || child.exitCode !== null, 120_000),
+      eventually(() => /Server is ready|"service":/.test(child.printed) || child.exitCode !== null, 120_000),
     ])
     if (child.exitCode !== null) await ended
     await eventually(() => this.isHealthy(container))
