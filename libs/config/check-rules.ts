@@ -1,10 +1,11 @@
 import { matches, type NumberedRule } from '#rules'
 import type { Config } from './config.js'
+import { productionIssues } from './production.js'
 
 export interface Finding {
-  /** An error is a rule that can never apply. */
+  /** An error is a rule that can never apply, or a reason for which production would not start. */
   level: 'error' | 'warning'
-  code: 'shadowed' | 'unreachable' | 'unchecked_input' | 'open_fallback'
+  code: 'shadowed' | 'unreachable' | 'unchecked_input' | 'open_fallback' | 'production'
   rule?: number
   message: string
 }
@@ -12,6 +13,8 @@ export interface Finding {
 /** Finds the rules that can never apply, and those that trust an input which nothing has checked. */
 export function checkRules(config: Config): Finding[] {
   const findings = config.rules.flatMap((rule) => findingsFor(config, rule))
+  for (const { path, message } of config.settings.production ? productionIssues(config) : [])
+    findings.push({ level: 'error', code: 'production', message: `${path} ${message}` })
   if (config.settings.policy.fallback !== 'allow') return findings
   return [
     ...findings,

@@ -4,6 +4,7 @@ import { HoldpointError, type Principal } from '#protocol'
 import { matches, type NumberedRule } from '#rules'
 import { hostedLimits } from './hosted.js'
 import { People } from './people.js'
+import { appliedTo } from './production.js'
 import type { Settings, ToolSettings } from './schema.js'
 
 /** A validated configuration, and the look-ups that the services make in it. */
@@ -28,7 +29,9 @@ export class Config {
 
   rulesFor(tool: string): NumberedRule[] {
     let rules = this.rulesByTool.get(tool)
-    if (!rules) this.rulesByTool.set(tool, (rules = this.rules.filter((rule) => matches(rule.tool, tool))))
+    if (rules) return rules
+    rules = this.rules.filter((rule) => matches(rule.tool, tool)).map((rule) => appliedTo(this, tool, rule))
+    this.rulesByTool.set(tool, rules)
     return rules
   }
 

@@ -7,16 +7,9 @@ const LIMIT_KEYS = ['per', 'windowMs', 'meter', 'approvers', 'quorum', 'notify',
 
 const issue = (path: PropertyKey[], message: string): Issue => ({ path: formatPath(path), message })
 
-/** The faults in how tools, limits and agents are set up that no single field shows. */
+/** The faults in how tools and limits are set up that no single field shows. */
 export function checkUse(settings: Settings): Issue[] {
-  const observed = Object.entries(settings.agents).filter(([, { observe }]) => observe && settings.production)
-  return [
-    ...observed.map(([name]) =>
-      issue(['agents', name, 'observe'], 'lets every call run, and is refused in production'),
-    ),
-    ...checkTools(settings),
-    ...checkLimits(settings),
-  ]
+  return [...checkTools(settings), ...checkLimits(settings)]
 }
 
 function checkTools({ tools, connections }: Settings): Issue[] {

@@ -161,8 +161,10 @@ export function isTransient(error: unknown): boolean {
 }
 
 /** An error whose message lists its issues. */
-export function errorWithIssues(code: ErrorCode, lead: string, issues: Issue[]): HoldpointError {
-  const shown = issues.slice(0, 20).map(({ path, message }) => ({ path: clip(path, 300), message: clip(message, 500) }))
+export function errorWithIssues(code: ErrorCode, lead: string, issues: Issue[], most = 20): HoldpointError {
+  const shown = issues
+    .slice(0, most)
+    .map(({ path, message }) => ({ path: clip(path, 300), message: clip(message, 500) }))
   const list = shown.map(({ path, message }) => (path ? `${path}: ${message}` : message)).join('; ')
   return new HoldpointError(code, `${lead}: ${list}`, { issues: shown })
 }

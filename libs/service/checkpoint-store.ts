@@ -11,10 +11,13 @@ import { Runtime } from './runtime.js'
  */
 @Injectable()
 export class CheckpointStore {
-  private readonly vault: Vault
+  private opened?: Vault
 
-  constructor(private readonly runtime: Runtime) {
-    this.vault = new Vault(runtime.keys.read('data.key'))
+  constructor(private readonly runtime: Runtime) {}
+
+  /** The ledger asks only about owners, and is not given the data key. */
+  private get vault(): Vault {
+    return (this.opened ??= new Vault(this.runtime.keys.read('data.key')))
   }
 
   /** Nobody but its sender can name an upload. */

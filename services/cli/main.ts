@@ -12,10 +12,13 @@ import { addInboxCommands } from './commands/inbox.js'
 import { addKeyCommands } from './commands/keys.js'
 import { addPauseCommands } from './commands/pause.js'
 import { addMcpCommands } from './commands/mcp.js'
+import { addMigrateCommands } from './commands/migrate.js'
+import { addNatsCommands } from './commands/nats.js'
 import { addPolicyCommands } from './commands/policy.js'
 import { addReceiptCommands } from './commands/receipts.js'
 import { addRunCommands } from './commands/runs.js'
 import { addSetupCommands } from './commands/setup.js'
+import { addSplitKeysCommands } from './commands/split-keys.js'
 import { addTokenCommands } from './commands/tokens.js'
 import { addVoteCommands } from './commands/votes.js'
 import { block } from './hook/verdict.js'
@@ -36,6 +39,9 @@ const program = new Command('holdpoint')
 addSetupCommands(program)
 addTokenCommands(program)
 addKeyCommands(program)
+addSplitKeysCommands(program)
+addNatsCommands(program)
+addMigrateCommands(program)
 addHostingCommands(program)
 addActionCommands(program)
 addVoteCommands(program)

@@ -46,5 +46,11 @@ export async function startGateway(environment: Environment, database: Database)
       { provide: Database, useValue: database },
     ],
   })
-  return { ...service, listen: (host, port) => service.app.get(HttpServer).listen(host, port) }
+  const http = service.app.get(HttpServer)
+  // The requests in hand may need this gateway's own handlers, so those stop after them.
+  return {
+    ...service,
+    listen: (host, port) => http.listen(host, port),
+    stop: () => http.stop().finally(() => service.stop()),
+  }
 }

@@ -212,8 +212,8 @@ describe('observe mode', () => {
 
   test('is refused in production', async () => {
     writeFileSync(join(gate.folder, 'production.ts'), config.replace('agents:', 'production: true, agents:'))
-    const { code, stderr } = await gate.cli(['policy', 'check', '--config', 'production.ts'])
-    expect([code, stderr]).toEqual([1, expect.stringMatching(/agents\.watched\.observe.*refused in production/)])
+    const { code, stdout } = await gate.cli(['policy', 'check', '--config', 'production.ts'])
+    expect([code, stdout]).toEqual([1, expect.stringMatching(/agents\.watched\.observe.*refused in production/)])
   })
 
   test('gives a draft that loads, bounds every number and holds no observed text', async () => {

@@ -10,7 +10,6 @@ import { Launcher } from '../launcher.js'
 import { Results } from './results.js'
 import { runTool, type TryResult } from './tries.js'
 
-const DRAIN_MS = 5000
 const RETRY_MS = 500
 const REPORT_FOR_MS = 3_600_000
 
@@ -34,10 +33,11 @@ export class ToolHost implements OnModuleDestroy {
     private readonly results: Results,
   ) {}
 
-  /** Tools that have started get a moment to finish, so that a deployment does not leave them all unknown. */
+  /** Tools that have started finish, each within its own `timeoutMs`, so that a deployment leaves none unknown. */
   async onModuleDestroy(): Promise<void> {
     this.isStopping = true
-    await Promise.race([Promise.all(this.running), sleep(DRAIN_MS, undefined, { ref: false })])
+    if (this.running.size > 0) this.runtime.log.info({ running: this.running.size }, 'Waiting for hosted tools to end')
+    await Promise.all(this.running)
   }
 
   /**

@@ -1,5 +1,6 @@
 import type { ServiceName } from '#keys'
 import { HoldpointError } from '#protocol'
+import { assertFitForProduction } from '../checks/production.js'
 import type { Context } from '../context.js'
 import { createLog, Host, urlOf, type Address } from './host.js'
 import { connectDatabase, services } from './services.js'
@@ -13,6 +14,7 @@ function required(variable: string, service: string): string {
 export async function serve(context: Context, service: ServiceName, { host: address, port }: Address): Promise<void> {
   const natsUrl = required('NATS_URL', service)
   const [config, start] = await Promise.all([context.loadConfig(), services[service]()])
+  await assertFitForProduction(config, context.folder, service)
   const host = new Host(createLog(true, service))
   await host.run(async () => {
     const environment = { config, keys: context.folder.keys, natsUrl, log: createLog(true), halt: host.halt }

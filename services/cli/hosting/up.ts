@@ -2,6 +2,7 @@ import type { Logger } from 'pino'
 import { findNatsServer, lockFolder, startNatsServer, startPostgres } from '#embedded'
 import { serviceNames } from '#keys'
 import type { Environment } from '#service'
+import { assertFitForProduction } from '../checks/production.js'
 import type { Context } from '../context.js'
 import type { DataFolder } from '../data-folder.js'
 import { table } from '../output.js'
@@ -18,6 +19,7 @@ export async function up(
 
   await host.run(async () => {
     const config = await context.loadConfig()
+    await assertFitForProduction(config, folder)
     const lock = await lockFolder(folder.path)
     host.onStop(() => lock.release())
     folder.announce(undefined)

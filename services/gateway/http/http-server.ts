@@ -1,5 +1,5 @@
 import type { AddressInfo } from 'node:net'
-import { Injectable, type OnModuleDestroy } from '@nestjs/common'
+import { Injectable } from '@nestjs/common'
 import { fastify, type FastifyError, type FastifyReply, type FastifyRequest } from 'fastify'
 import {
   CALLS_PATH,
@@ -16,6 +16,7 @@ import { toWireError, unpack } from '#transport'
 import { Inbox } from '../inbox/inbox.js'
 import { asyncApiDocument } from './asyncapi.js'
 import { Callers } from './callers.js'
+import { drain } from './draining.js'
 import { Entrance } from './entrance.js'
 import { Metrics } from './metrics.js'
 import { openApiDocument } from './openapi.js'
@@ -27,11 +28,12 @@ const READY_TIMEOUT_MS = 2000
 
 /** The HTTP API. Each route only authenticates, and passes the request on as a call. */
 @Injectable()
-export class HttpServer implements OnModuleDestroy {
+export class HttpServer {
   private readonly server = fastify({
     bodyLimit: limits.requestBytes,
     requestTimeout: 60_000,
-    forceCloseConnections: true,
+    forceCloseConnections: 'idle',
+    return503OnClosing: false,
     routerOptions: { maxParamLength: limits.labelLength },
     frameworkErrors: (error, _request, reply) => sendProblem(reply, error, this.runtime.log),
     clientErrorHandler: refuseConnection,
@@ -83,8 +85,9 @@ export class HttpServer implements OnModuleDestroy {
     return (this.server.server.address() as AddressInfo).port
   }
 
-  async onModuleDestroy(): Promise<void> {
-    await this.server.close()
+  async stop(): Promise<void> {
+    this.callers.waits.end()
+    await drain(this.server)
     this.callers.close()
   }
 
