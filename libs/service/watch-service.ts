@@ -1,8 +1,7 @@
 import { Gauge } from 'prom-client'
 import type { ServiceName } from '#keys'
-import { beforeScrape, readyWhile, registry, tracerOf } from '#telemetry'
+import { beforeScrape, readyWhile, registry } from '#telemetry'
 import type { Runtime } from './runtime.js'
-import { traceCalls } from './trace-calls.js'
 
 const connected = new Gauge({
   name: 'holdpoint_service_connected',
@@ -11,10 +10,8 @@ const connected = new Gauge({
   registers: [registry],
 })
 
-/** Puts a running service in the process's readiness, metrics and traces. Gives the function to call when it stops. */
-export function watchService(service: ServiceName, { bus, log, transport }: Runtime): () => void {
-  const tracer = tracerOf(service)
-  if (tracer) traceCalls(tracer, transport)
+/** Reports a running service's connection, in the process's readiness and metrics. Gives the function that ends that. */
+export function watchService(service: ServiceName, { bus, log }: Runtime): () => void {
   const ends = [
     readyWhile(() => bus.isConnected),
     beforeScrape(() => connected.set({ service }, Number(bus.isConnected))),
