@@ -22,15 +22,17 @@ export async function checkDeployment(context: Context, service?: ServiceName): 
   const databaseUrl = usesDatabase(service) && process.env.DATABASE_URL
   const needsKeys = folder.keys.exists || url || config?.settings.production
   const checks = await Promise.all([
-    loaded,
-    needsKeys ? checkKeys(folder, service ? [service] : serviceNames) : [],
     nats ? checkStreams(nats) : [],
     nats ? checkServers(nats) : [],
     databaseUrl ? checkDatabase(databaseUrl) : [],
-    config ? checkProduction(config, service) : [],
     config && (!service || service === 'approval-broker') ? checkChannels(config) : [],
   ])
-  return checks.flat()
+  return [
+    ...loaded,
+    ...(needsKeys ? checkKeys(folder, service ? [service] : serviceNames) : []),
+    ...checks.flat(),
+    ...(config ? checkProduction(config, service) : []),
+  ]
 }
 
 function checkConfig(config: Config, file: string): Check[] {

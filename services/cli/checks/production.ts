@@ -21,12 +21,11 @@ export async function assertFitForProduction(config: Config, folder: DataFolder,
   if (!config.settings.production) return
   const [natsUrl, databaseUrl] = [process.env.NATS_URL, process.env.DATABASE_URL]
   const checks = await Promise.all([
-    checkKeys(folder, service ? [service] : serviceNames),
     // The embedded server is always configured to fsync.
     natsUrl ? checkServers({ url: natsUrl, keys: folder.keys, service: service ?? 'gateway' }) : [],
     databaseUrl && usesDatabase(service) ? checkDatabase(databaseUrl) : [],
   ])
-  const failed = checks.flat().filter(({ ok }) => !ok)
+  const failed = [...checkKeys(folder, service ? [service] : serviceNames), ...checks.flat()].filter(({ ok }) => !ok)
   const issues = [
     ...settingIssues(config, service),
     ...failed.map(({ area, detail, remedy }) => ({ path: area, message: `${detail} ${remedy}` })),
