@@ -46,12 +46,13 @@ test.each([
 
 test('a backlog is taken in turns, and a log that cannot be read is not called broken', async () => {
   const { commits, watch } = await watching([])
-  commits.push(...chainOf(Array(300).fill([{}]), next.privateKey))
-  await watch.follow(300, unpaced)
-  expect([watch.head.commit, watch.lag]).toEqual([256, 44])
-  commits[280] = { then: (_resolve, reject) => reject(new HoldpointError('unavailable', 'NATS is down')) }
-  await expect(watch.follow(300, unpaced)).rejects.toMatchObject({ code: 'unavailable' })
-  expect([watch.head.commit, watch.fault]).toEqual([280, undefined])
+  commits.push(...chainOf(Array(50).fill([{}]), next.privateKey))
+  const lags = []
+  await watch.follow(50, unpaced, () => lags.push(watch.lag))
+  expect([watch.head.commit, lags[0], lags.at(-1)]).toEqual([32, 49, 18])
+  commits[40] = { then: (_resolve, reject) => reject(new HoldpointError('unavailable', 'NATS is down')) }
+  await expect(watch.follow(50, unpaced)).rejects.toMatchObject({ code: 'unavailable' })
+  expect([watch.head.commit, watch.fault]).toEqual([40, undefined])
 })
 
 test('work past a burst is paid for with a pause', async () => {

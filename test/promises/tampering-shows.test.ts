@@ -80,6 +80,6 @@ test.each([12, 0])('a log that is cut cleanly after receipt %i shows, given an a
 })
 
 test('a log that another key signed does not pass', async () => {
-  hand('other.pem', generateKeyPairSync('ed25519').publicKey.export({ type: 'spki', format: 'pem' }))
-  expect(await verify(lines, '--key', 'other.pem')).toMatchObject({ code: 1, firstBadSeq: 1 })
+  hand('key.pem', generateKeyPairSync('ed25519').publicKey.export({ type: 'spki', format: 'pem' }))
+  expect(await verify(lines)).toMatchObject({ code: 1, firstBadSeq: 1 })
 })

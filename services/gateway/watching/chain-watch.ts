@@ -3,8 +3,8 @@ import { ChainFault, ChainVerifier, tipOf, type TipChecker } from '#receipts'
 import type { LogReader } from '#service'
 import type { Pace } from './pace.js'
 
-/** So that a stream with a backlog takes turns with the others. */
-const COMMITS_PER_TURN = 256
+/** So that a stream with a backlog takes turns with the others, and its lag is measured afresh. */
+const COMMITS_PER_TURN = 32
 /** Fetching a commit costs about as much again as checking it, and this much more. */
 const FETCH_MS = 0.1
 
@@ -34,7 +34,7 @@ export class ChainWatch {
   }
 
   /** Checks some of the commits that are new, given the last. It starts at the log's end, and leaves the rest to `pass`. */
-  follow(last: number, pace: Pace): Promise<void> {
+  follow(last: number, pace: Pace, onProgress?: () => void): Promise<void> {
     return this.judge('follow', async () => {
       const from = this.head ?? (await this.claimedAt(Math.max(0, last - 1)))
       if (last < from.commit)
@@ -42,12 +42,12 @@ export class ChainWatch {
           'chain_broken',
           `The log of the stream ${this.stream} has lost its tail: it had reached receipt ${from.tip?.seq}`,
         )
-      try {
-        if (last === 0) this.head = from
-        for await (const place of this.walk(from, Math.min(last, from.commit + COMMITS_PER_TURN), pace))
-          this.head = place
-      } finally {
-        this.lag = last - (this.head ?? from).commit
+      this.lag = last - from.commit
+      if (last === 0) this.head = from
+      for await (const place of this.walk(from, Math.min(last, from.commit + COMMITS_PER_TURN), pace)) {
+        this.head = place
+        this.lag--
+        onProgress?.()
       }
     })
   }

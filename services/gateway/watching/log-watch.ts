@@ -56,7 +56,7 @@ export class LogWatch implements OnApplicationBootstrap, OnModuleDestroy {
           if (!this.chains.has(stream)) this.chains.set(stream, new ChainWatch(stream, this.log, this.pages.checker))
         const last = (stream: string): Promise<number> | number =>
           present.includes(stream) ? this.log.lastCommit(stream) : 0
-        return this.each(async (chain) => chain.follow(await last(chain.stream), pace))
+        return this.each(async (chain) => chain.follow(await last(chain.stream), pace, () => this.report(chain)))
       })
       isBehind = isRead && [...this.chains.values()].some((chain) => chain.lag > 0 && !chain.fault)
       if (!isBehind) caughtUpAt = performance.now()
