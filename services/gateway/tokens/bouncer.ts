@@ -1,4 +1,4 @@
-import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common'
+import { Injectable, type OnApplicationBootstrap, type OnApplicationShutdown } from '@nestjs/common'
 import { closeConnections, type Bus } from '#nats'
 import { messageOf } from '#protocol'
 import { Runtime } from '#service'
@@ -8,13 +8,14 @@ const SWEEP_MS = 10_000
 
 /** Closes the NATS connections of revoked tokens. */
 @Injectable()
-export class Bouncer implements OnModuleInit, OnApplicationShutdown {
+export class Bouncer implements OnApplicationBootstrap, OnApplicationShutdown {
   private system?: Bus
   private timer?: NodeJS.Timeout
 
   constructor(private readonly runtime: Runtime) {}
 
-  async onModuleInit(): Promise<void> {
+  /** After the doorman's start: a server that lacks this user asks the doorman about it, and so refuses it at once. */
+  async onApplicationBootstrap(): Promise<void> {
     const { environment, keys, revocations, log } = this.runtime
     const { user, password } = systemLogin(keys, 'gateway')
     this.system = await Runtime.login(environment, user, password)
