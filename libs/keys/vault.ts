@@ -16,6 +16,10 @@ function freshIv(): Buffer {
   return iv
 }
 
+function unopened(owner: string, cause?: unknown): HoldpointError {
+  return new HoldpointError('key_mismatch', `The data key does not open what is stored for ${owner}`, { cause })
+}
+
 /** Everything that the data key does: it encrypts what must stay private, and names actions. */
 export class Vault {
   private readonly sealing: KeyObject
@@ -45,7 +49,11 @@ export class Vault {
   open(owner: string, sealed: string | undefined): string | undefined {
     if (sealed === undefined) return undefined
     if (!sealed.startsWith(FORMAT)) throw new HoldpointError('format_unsupported', 'A newer release sealed this data')
-    return this.openBytes(owner, Buffer.from(sealed.slice(FORMAT.length), 'base64url')).toString()
+    const encoded = sealed.slice(FORMAT.length)
+    const bytes = Buffer.from(encoded, 'base64url')
+    // Decoding passes over stray characters and spare bits, and text that has those has still been changed.
+    if (bytes.toString('base64url') !== encoded) throw unopened(owner)
+    return this.openBytes(owner, bytes).toString()
   }
 
   openBytes(owner: string, bytes: Uint8Array): Buffer {
@@ -56,7 +64,7 @@ export class Vault {
       decipher.final()
       return plain
     } catch (cause) {
-      throw new HoldpointError('key_mismatch', `The data key does not open what is stored for ${owner}`, { cause })
+      throw unopened(owner, cause)
     }
   }
 

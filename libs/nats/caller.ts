@@ -46,7 +46,13 @@ export class Caller {
     private readonly sender: Sender,
   ) {
     this.packer = new Packer((subject, json) => bus.publish(subject, json))
-    this.unsubscribe = bus.subscribe(answerSubject(sender, this.inbox), ({ data }) => this.receive(data))
+    this.unsubscribe = bus.subscribe(answerSubject(sender, this.inbox), ({ data }) => {
+      try {
+        this.receive(data)
+      } catch {
+        // A throw would close the connection. What cannot be read is as good as lost, and its calls are repeated.
+      }
+    })
   }
 
   get isIdle(): boolean {
@@ -114,9 +120,9 @@ export class Caller {
       const call = this.pending.get(id!)
       if (call && taken) call.retryAt = Infinity
       if (!call || taken) continue
-      this.pending.delete(call.id)
       if (error) call.reject(errorFrom(error))
       else call.resolve(answer)
+      this.pending.delete(call.id)
     }
   }
 }

@@ -28,7 +28,7 @@ export interface ConsumerSpec {
   /** Every subscriber gets each message. Otherwise they share them. */
   toAll?: boolean
   /** Without it, a message is delivered once and needs no acknowledgement. */
-  ack?: { waitMs: number; maxPending: number }
+  ack?: { waitMs: number; maxPending: number; bytesPerSecond?: number }
 }
 
 const retentions = {
@@ -61,5 +61,6 @@ export function consumerConfig({ name, filter, deliverTo, toAll, ack }: Consumer
     deliver_group: toAll ? undefined : name,
     ack_policy: ack ? AckPolicy.Explicit : AckPolicy.None,
     ...(ack && { ack_wait: nanos(ack.waitMs), max_ack_pending: ack.maxPending }),
+    ...(ack?.bytesPerSecond && { rate_limit_bps: 8 * ack.bytesPerSecond }),
   }
 }

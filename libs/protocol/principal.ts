@@ -21,6 +21,8 @@ export function readClaims(token: string): TokenClaims {
     const body = /^hp1_([\w-]+)\.[\w-]+$/.exec(token)![1]!
     const bytes = Uint8Array.from(atob(body.replaceAll('-', '+').replaceAll('_', '/')), (byte) => byte.charCodeAt(0))
     const [role, name, tokenId, tenant] = JSON.parse(new TextDecoder().decode(bytes)) as [Role, string, string, string?]
+    const isText = [name, tokenId, tenant === undefined ? '' : tenant].every((part) => part.isWellFormed())
+    if (!isText || !roles.includes(role) || !/^[\w-]+$/.test(tokenId)) throw new TypeError('These are not claims')
     return { role, name, tokenId, tenant }
   } catch {
     throw new HoldpointError(

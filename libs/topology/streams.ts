@@ -76,7 +76,8 @@ export function eventRoute(agent: string): Route {
       retention: 'workqueue',
       maxBytes: 1024 * MB,
     },
-    consumer: { ...consumerOf(`events-${agent}`), ack: { waitMs: 5000, maxPending: 256 } },
+    // Sent all at once, a backlog of large events would make the server cut off policy as a slow consumer.
+    consumer: { ...consumerOf(`events-${agent}`), ack: { waitMs: 5000, maxPending: 256, bytesPerSecond: 4 * MB } },
   }
 }
 
