@@ -42,7 +42,7 @@ export class Gate<Schemas = unknown> {
     executor: Executor<Received<Schemas, Tool, Given>, Result>,
   ): Promise<Result> {
     assertExecutor(executor)
-    const prepared = await this.prepare(request, crypto.randomUUID())
+    const prepared = await this.#prepare(request, crypto.randomUUID())
     if ('execution' in prepared) return perform(this.session, prepared.execution as Execution<never>, executor)
     const { actionId } = prepared
     if (prepared.status === 'pending_approval') {
@@ -89,7 +89,7 @@ export class Gate<Schemas = unknown> {
   prepareAction<Tool extends ToolName<Schemas>>(
     request: ActionRequest<Tool, Supplied<Schemas, Tool, unknown>>,
   ): Promise<Prepared> {
-    return this.prepare(request) as Promise<Prepared>
+    return this.#prepare(request) as Promise<Prepared>
   }
 
   /** What policy would decide. It records nothing and asks nobody. */
@@ -188,7 +188,7 @@ export class Gate<Schemas = unknown> {
     return this.session.close()
   }
 
-  private prepare(request: ActionRequest, attemptId?: string): Promise<AnswerOf<'prepare'>> {
+  #prepare(request: ActionRequest, attemptId?: string): Promise<AnswerOf<'prepare'>> {
     const send = (whole: PrepareRequest): Promise<AnswerOf<'prepare'>> =>
       callThrough(this.session, this.delegates, 'prepare', whole)
     if (request?.checkpoint !== undefined) return withUpload(this.session, request).then(send)
