@@ -1,9 +1,11 @@
 import { KeyValue, type JetStream } from '#nats'
 import { HoldpointError } from '#protocol'
+import type { Link } from '#receipts'
 import { lossBucket } from '#topology'
 
 const FORMAT = 1
 const LATEST = 'latest'
+const DOUBT = 'doubt'
 
 /** The logs may lack things that happened. */
 export interface Loss {
@@ -11,6 +13,8 @@ export interface Loss {
   epoch: number
   /** A ledger goes on even if its read model or its anchors show that receipts are missing. */
   isAccepted: boolean
+  /** The receipt that a ledger missed when it halted. If the log turns out to hold it, nothing was lost. */
+  missing?: Link & { stream: string }
 }
 
 /** A stream has one once its action ids may have had an earlier life: after a loss, or with pruning. */
@@ -33,8 +37,8 @@ export class Losses {
     return this.get(LATEST)
   }
 
-  record(isAccepted: boolean): Promise<void> {
-    return this.put(LATEST, { epoch: Date.now(), isAccepted } satisfies Loss)
+  record(loss: Omit<Loss, 'epoch'>): Promise<void> {
+    return this.put(LATEST, { epoch: Date.now(), ...loss })
   }
 
   reckoning(stream: string): Promise<Reckoning | undefined> {
@@ -45,18 +49,18 @@ export class Losses {
     return this.put(`stream.${stream}`, reckoning)
   }
 
-  /** Until when an idempotency key that the log does not know may be one that the loss took. */
-  async doubtedUntil({ epoch }: Loss): Promise<number> {
-    return (await this.get<{ untilMs: number }>(`doubt.${epoch}`))?.untilMs ?? 0
+  /** Until when an idempotency key that the log does not know may be one that a loss took. */
+  async doubtedUntil(): Promise<number> {
+    return (await this.get<{ untilMs: number }>(DOUBT))?.untilMs ?? 0
   }
 
   /** Only the first call for a loss counts. */
   async beginDoubt({ epoch }: Loss, untilMs: number): Promise<void> {
-    await this.bucket.create(`doubt.${epoch}`, JSON.stringify({ format: FORMAT, untilMs }))
+    if ((await this.get<{ epoch: number }>(DOUBT))?.epoch !== epoch) await this.put(DOUBT, { epoch, untilMs })
   }
 
   endDoubt({ epoch }: Loss): Promise<void> {
-    return this.put(`doubt.${epoch}`, { untilMs: 0 })
+    return this.put(DOUBT, { epoch, untilMs: 0 })
   }
 
   private async get<Value>(key: string): Promise<Value | undefined> {

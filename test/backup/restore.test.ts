@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto'
-import { cpSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals'
 import { connect } from 'nats'
 import { MAY_HAVE_RUN } from '#lifecycle'
 import { withSweepersHeld } from '#service'
 import { checkpointStream, checkpointSubject, copyStream } from '#topology'
-import { APPROVED, exportOf, notes, park, parkApproved, PATIENT, statusOf, WIRING } from '../promises/helpers.js'
+import { APPROVED, exportOf, notes, park, parkApproved, PATIENT, WIRING } from '../promises/helpers.js'
 import { eventually, refund, refundConfig, TestGate } from '../support/gate.js'
 import { outcomeOf, serversOf, startServers, withKeysOf } from './helpers.js'
 
@@ -15,9 +15,9 @@ const STATE = randomBytes(700_000).toString('hex')
 const keyed = refund(20, { idempotencyKey: 'after-the-backup' })
 const tool = jest.fn()
 
-/** Policy fails to answer for `stuck` while the knob is on, so that its event stays in the queue. */
+/** Policy does not answer for `stuck` while the file `stall` exists, so that its event stays in the queue. */
 const config = refundConfig(
-  `anchors: { file: 'anchors.jsonl' }, policyTimeoutMs: 60_000,
+  `policyTimeoutMs: 60_000,
   authorizer: ({ user }) => (user === 'stuck' && existsSync('stall') ? never() : true),
   tools: { 'orders.ship': { execute: ({ actionId }) => jot({ actionId }) } }`,
   WIRING,
@@ -100,7 +100,6 @@ test('after a restore with no option, nothing that may have run since runs by it
   expect(await outcomeOf(gate, ['restore', file])).toMatchObject({
     streams: expect.arrayContaining(['KV_HP_ASSIGNMENTS']),
   })
-  cpSync(join(gate.data, 'jetstream'), join(gate.folder, 'by-hand'), { recursive: true })
   await gate.start(config)
   const bot = await gate.connect('agent', 'bot', PATIENT)
   expect((await exportOf(gate)).startsWith(log)).toBe(true)
@@ -143,7 +142,7 @@ test('a pending action is decided and finished, with its review copy and its che
 
 test('once the operator trusts them, new keys are allowed again', async () => {
   const bot = await gate.connect('agent', 'bot', PATIENT)
-  expect(await outcomeOf(gate, ['recovery', 'trust-keys'])).toEqual({ trusted: true })
+  expect(await outcomeOf(gate, ['recovery', 'finish'])).toEqual({ trusted: true })
   await eventually(
     async () => (await bot.prepareAction(refund(20, { idempotencyKey: crypto.randomUUID() }))).status === 'ready',
   )
@@ -183,16 +182,3 @@ test('an interrupted restore keeps the gate from starting, and can be repeated; 
     await moved.dispose()
   }
 }, 240_000)
-
-test('a log that was put back by hand halts the ledger at the anchor file, until the loss is accepted', async () => {
-  const { body } = await gate.http('GET', '/v1/receipts/anchor', { token: gate.token('auditor', 'audit') })
-  await gate.kill()
-  writeFileSync(join(gate.folder, 'anchors.jsonl'), `${JSON.stringify(body)}\n`)
-  for (const store of ['jetstream', 'postgres']) rmSync(join(gate.data, store), { recursive: true, maxRetries: 5 })
-  cpSync(join(gate.folder, 'by-hand'), join(gate.data, 'jetstream'), { recursive: true })
-  await expect(gate.start()).rejects.toThrow('The anchor file has seen receipt')
-
-  expect(await outcomeOf(gate, ['recovery', 'accept-loss'])).toEqual({ accepted: true })
-  await gate.start()
-  expect(await statusOf(await gate.connect('agent', 'bot', PATIENT), ids.approved)).toBe('pending_approval')
-})

@@ -8,6 +8,7 @@ import { startRealPostgres } from '../support/postgres.js'
 import { sql } from '../support/separate.js'
 import { serversOf } from './helpers.js'
 
+const TABLES = ['actions', 'entries', 'jobs', 'positions']
 const HOUR = 3_600_000
 const config = configSource(`{
   agents: { bot: {} },
@@ -29,11 +30,7 @@ const tool = jest.fn()
 let postgres, gate, bot, dana, session, kept, first, runIds, log
 const ids = async () => (await sql(postgres.url, 'SELECT id FROM holdpoint_actions')).map(({ id }) => id).sort()
 const tables = () =>
-  Promise.all(
-    ['actions', 'entries', 'jobs', 'positions'].map((name) =>
-      sql(postgres.url, `SELECT * FROM holdpoint_${name} ORDER BY 1, 2`),
-    ),
-  )
+  Promise.all(TABLES.map((name) => sql(postgres.url, `SELECT * FROM holdpoint_${name} ORDER BY 1, 2`)))
 
 /** A new term begins with a pass of the pruner. Here it also rebuilds, and so prunes what the whole log gives. */
 async function rebuild() {
@@ -91,6 +88,8 @@ beforeAll(async () => {
   runIds = { ended: ended.runId, waiting: waiting.runId }
   kept = { counted: hosted[1], grantor, covered, run: waiting.actionIds, pending: await park(bot, call('pay.later')) }
 
+  await bot.listActions()
+  await sql(postgres.url, TABLES.map((name) => `CREATE TABLE old_${name} AS TABLE holdpoint_${name}`).join(';'))
   log = await exportOf(gate)
   gate.process.kill('SIGUSR2')
   await eventually(() => gate.output.includes('The clock has moved'))
@@ -137,5 +136,15 @@ test('a read model that is rebuilt from both lives comes to equal the live one',
   await bot.listActions()
   const live = await tables()
   await rebuild()
+  expect(await tables()).toEqual(live)
+})
+
+test('so does a copy from before the pruning, which still has the first life', async () => {
+  const live = await tables()
+  const copyBack = TABLES.map((name) => `INSERT INTO holdpoint_${name} TABLE old_${name}`)
+  gate.output = ''
+  await sql(postgres.url, [`TRUNCATE ${TABLES.map((name) => `holdpoint_${name}`)}`, ...copyBack].join(';'))
+  await bot.listActions()
+  await eventually(() => gate.output.includes('Pruned'))
   expect(await tables()).toEqual(live)
 })

@@ -1,9 +1,10 @@
-import { cpSync, rmSync } from 'node:fs'
+import { cpSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { afterAll, beforeAll, expect, jest, test } from '@jest/globals'
+import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals'
 import { MAY_HAVE_RUN } from '#lifecycle'
-import { APPROVED, park, parkApproved, PATIENT } from '../promises/helpers.js'
-import { eventually, refund } from '../support/gate.js'
+import { Losses } from '#service'
+import { park, parkApproved, PATIENT } from '../promises/helpers.js'
+import { eventually, refund, refundConfig } from '../support/gate.js'
 import { SeparateGate } from '../support/separate.js'
 
 const LEDGER = 'action-ledger'
@@ -95,31 +96,64 @@ test.each([
   expect([(await rowOf(spent)).status, (await rowOf(newer)).status]).toEqual(['succeeded', 'pending_approval'])
 })
 
-test('a database that is ahead of the log halts the ledger, until the operator accepts the loss', async () => {
-  const [store, backup] = [join(gate.data, 'jetstream'), join(gate.folder, 'backup')]
-  const withNatsStopped = async (change) => {
+describe('a log that has lost its end halts the ledger', () => {
+  const folder = (name) => join(gate.data, name)
+  const swapStore = async (change) => {
     await gate.signal(gate.nats, 'SIGTERM')
-    change()
+    change(folder('jetstream'))
     await gate.startNats()
   }
-  const [actionId, approved] = [await park(bot), await parkApproved(bot, dana)]
-  await withNatsStopped(() => cpSync(store, backup, { recursive: true }))
-  await dana.resolveActionApproval(actionId, APPROVED)
-  await bot.continueAction(approved, () => {})
-  await projected()
+  const putBack = (name) => (store) => (rmSync(store, { recursive: true }), renameSync(folder(name), store))
+  const accept = () => gate.cli(['recovery', 'accept'], { env: { NATS_URL: gate.natsUrl } })
+  const dropTables = () => gate.sql('DROP TABLE holdpoint_actions, holdpoint_positions CASCADE')
 
-  gate.output = ''
-  await withNatsStopped(() => (rmSync(store, { recursive: true }), cpSync(backup, store, { recursive: true })))
-  await eventually(() => gate.services[LEDGER].exitCode === 1 && gate.output.includes('log_behind'))
-  await expect(gate.startService(LEDGER)).rejects.toThrow('log_behind')
-  expect((await rowOf(actionId)).status).toBe('approved')
+  test.each([
+    ['accepts the loss', accept],
+    ['deletes the read model', dropTables],
+  ])('at the read model; if the operator %s, an approval that was spent is void', async (_remedy, remedy) => {
+    const spent = await parkApproved(bot, dana)
+    await swapStore((store) => cpSync(store, folder('old'), { recursive: true }))
+    await bot.continueAction(spent, () => {})
+    await projected()
 
-  expect((await gate.cli(['recovery', 'accept-loss'], { env: { NATS_URL: gate.natsUrl } })).code).toBe(0)
-  await gate.startService(LEDGER)
-  expect(await bot.getAction(actionId)).toMatchObject({
-    status: 'pending_approval',
-    policy: { reason: `${MAY_HAVE_RUN} Over $50` },
+    gate.output = ''
+    await swapStore(putBack('old'))
+    await eventually(() => gate.services[LEDGER].exitCode === 1 && gate.output.includes('log_behind'))
+    expect((await rowOf(spent)).status).toBe('succeeded')
+
+    await remedy()
+    await gate.startService(LEDGER)
+    await expect(bot.continueAction(spent, tool)).rejects.toMatchObject({ code: 'action_pending' })
+    expect(tool).not.toHaveBeenCalled()
+    expect((await bot.getAction(spent)).policy.reason).toBe(`${MAY_HAVE_RUN} Over $50`)
   })
-  await expect(bot.continueAction(approved, tool)).rejects.toMatchObject({ code: 'action_pending' })
-  expect(tool).not.toHaveBeenCalled()
+
+  test('but if the log turns out to hold the missing receipt, approvals stay good', async () => {
+    const approved = await parkApproved(bot, dana)
+    const { stream, seq, hash } = (await bot.receipts({ actionId: approved })).items.at(-1)
+    await withLedgerStopped(async () => {
+      await (await Losses.open(await gate.jetStream())).record({ isAccepted: false, missing: { stream, seq, hash } })
+    })
+    expect(await bot.continueAction(approved, () => 'ran')).toBe('ran')
+  })
+
+  test('at the anchor file, when the read model is gone too; and not again once the loss is accepted', async () => {
+    const spent = await parkApproved(bot, dana)
+    await swapStore((store) => cpSync(store, folder('old'), { recursive: true }))
+    await bot.continueAction(spent, () => {})
+    const { body } = await gate.http('GET', '/v1/receipts/anchor', { token: gate.token('auditor', 'audit') })
+    writeFileSync(join(gate.folder, 'anchors.jsonl'), JSON.stringify(body))
+    // Only the ledger is started again, so the gateway adds no anchor of its own.
+    gate.configure(refundConfig(`anchors: { file: 'anchors.jsonl' }`))
+    await stopLedger()
+    await Promise.all([swapStore(putBack('old')), dropTables()])
+    await expect(gate.startService(LEDGER)).rejects.toThrow('The anchor file has seen receipt')
+
+    await accept()
+    await gate.startService(LEDGER)
+    // This begins a new term, which reads the anchors again.
+    await dropTables()
+    await projected()
+    await expect(bot.continueAction(spent, tool)).rejects.toMatchObject({ code: 'action_pending' })
+  })
 })

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { HoldpointError } from '#protocol'
+import type { Link } from '#receipts'
 import { configuredAnchors, furthestTips, logHolds, Losses, type LedgerCall, type Loss, type Reckoning } from '#service'
 import type { TermContext } from '../leading/term.js'
 import type { ActionStore } from '../state/action-store.js'
@@ -41,13 +42,14 @@ export class LossWatch {
   }
 
   /** The loss goes on record first, so that removing the witness does not get round the voiding. */
-  async haltUnlessAccepted(witness: string, seq: number): Promise<void> {
+  async haltUnlessAccepted(witness: string, { seq, hash }: Link): Promise<void> {
+    const { stream } = this.context
     if (this.pending?.isAccepted) return
-    if (!this.pending) await this.losses.record(false)
+    if (!this.pending) await this.losses.record({ isAccepted: false, missing: { stream, seq, hash } })
     throw new HoldpointError(
       'log_behind',
-      `${witness} has seen receipt ${seq} of the stream ${this.context.stream}, which this log does not hold. ` +
-        'Restore the whole log; or run `holdpoint recovery accept-loss`, which voids every approval that may have been spent.',
+      `${witness} has seen receipt ${seq} of the stream ${stream}, which this log does not hold. ` +
+        'Restore the whole log; or run `holdpoint recovery accept`, which voids every approval that may have been spent.',
     )
   }
 
@@ -55,7 +57,7 @@ export class LossWatch {
   async voidApprovals(store: ActionStore, projector: Projector, watch: Watch): Promise<void> {
     const { context, losses, pending, latest } = this
     const { stream, runtime } = context
-    if (pending) {
+    if (pending && !(pending.missing && (await logHolds(runtime.jetStream, pending.missing)))) {
       // Nobody hears of these commits: a job that began now could let an action lapse before its turn.
       const writer = new Writer(context, store, projector, () => undefined, watch)
       let actions = 0
@@ -76,7 +78,7 @@ export class LossWatch {
       this.reckoning = { ...this.reckoning, epoch: latest?.epoch }
       await losses.reckon(stream, this.reckoning)
     }
-    if (latest) this.doubtedUntil = await losses.doubtedUntil(latest)
+    if (latest) this.doubtedUntil = await losses.doubtedUntil()
   }
 
   /** Tells a plan what only this ledger knows: whether its action id may have been used before. */
@@ -94,8 +96,7 @@ export class LossWatch {
       await sleep(POLL_MS, undefined, { signal: context.signal })
       const found = await losses.latest().catch(() => latest)
       if (found?.epoch !== latest?.epoch) throw new HoldpointError('unavailable', 'A loss has been recorded')
-      if (latest && Date.now() < this.doubtedUntil)
-        this.doubtedUntil = await losses.doubtedUntil(latest).catch(() => this.doubtedUntil)
+      if (Date.now() < this.doubtedUntil) this.doubtedUntil = await losses.doubtedUntil().catch(() => this.doubtedUntil)
     }
   }
 
@@ -103,7 +104,7 @@ export class LossWatch {
     const { stream, runtime, checker } = this.context
     const tip = furthestTips(await configuredAnchors(runtime.config), checker).get(stream)
     if (!tip || tip.hash === this.reckoning?.excused || (await logHolds(runtime.jetStream, tip))) return
-    await this.haltUnlessAccepted('The anchor file', tip.seq)
+    await this.haltUnlessAccepted('The anchor file', tip)
     this.reckoning = { ...this.reckoning, excused: tip.hash }
   }
 }

@@ -33,7 +33,7 @@ export async function findStart(context: TermContext, losses: LossWatch): Promis
     const message = `The read model has seen receipt ${stored.seq} of the stream ${stream}, which this log does not hold, and was not written with these keys. Give each gate a database of its own.`
     throw new HoldpointError('log_behind', message)
   }
-  await losses.haltUnlessAccepted('The read model', stored.seq)
+  await losses.haltUnlessAccepted('The read model', stored)
   return empty(context)
 }
 

@@ -4,9 +4,9 @@ import type { Context } from '../context.js'
 import { durableStreams, withServers } from './servers.js'
 
 export function acceptLoss(context: Context): Promise<void> {
-  return withServers(context, { mayBeNew: true }, async ({ jetStream }) => {
+  return withServers(context, { mayBeNew: false }, async ({ jetStream }) => {
     await assertNotRestoring(jetStream)
-    await (await Losses.open(jetStream)).record(true)
+    await (await Losses.open(jetStream)).record({ isAccepted: true })
   })
 }
 

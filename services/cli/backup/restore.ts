@@ -40,7 +40,7 @@ export async function restore(context: Context, source: string, options: Restore
           `The restored log of the stream ${tip.stream} lacks receipt ${tip.seq}`,
         )
       }
-      if (!options.nothingLost) await (await Losses.open(jetStream)).record(options.acceptLoss ?? false)
+      if (!options.nothingLost) await (await Losses.open(jetStream)).record({ isAccepted: options.acceptLoss ?? false })
       await snapshots.delete(restoringStream.name)
     })
     return summary

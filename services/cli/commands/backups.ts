@@ -31,14 +31,15 @@ export function addBackupCommands(program: Command): void {
     .action(
       run(async (context, source: string, options: RestoreOptions) => {
         const restored = await (await import('../backup/restore.js')).restore(context, source, options)
-        const lead = `Restored ${contentsOf(restored)}, as of ${restored.takenAt}.`
+        const place = process.env.NATS_URL ? 'onto the servers at NATS_URL' : `into ${context.folder.path}`
+        const lead = `Restored ${contentsOf(restored)}, as of ${restored.takenAt}, ${place}.`
         context.show(restored, () => (options.nothingLost ? lead : `${lead}\n${VOIDING}`))
       }),
     )
 
   const recovery = program.command('recovery').description('go on after the log has lost its end')
   recovery
-    .command('accept-loss')
+    .command('accept')
     .description('let a ledger that halted with log_behind start, and void the approvals')
     .action(
       run(async (context) => {
@@ -47,7 +48,7 @@ export function addBackupCommands(program: Command): void {
       }),
     )
   recovery
-    .command('trust-keys')
+    .command('finish')
     .description('stop asking about idempotency keys that the log does not know')
     .action(
       run(async (context) => {
