@@ -60,3 +60,7 @@ export class PositionRow {
   @Column('text') hash!: string
   @Column('text') mac!: string
 }
+
+/** Actions and index entries as one table, for SQL. */
+export const STORED =
+  '(SELECT id, state, mac FROM holdpoint_actions UNION ALL SELECT id, state, mac FROM holdpoint_entries) AS stored'

@@ -1,5 +1,7 @@
 import { RUN_TOOL } from '#protocol'
 import type { Database } from './database.js'
+import { STORED } from './entities.js'
+import { forgetRows, type SeenRow } from './forget-rows.js'
 import { valuesOf, WRITE, type Row } from './write-statement.js'
 
 /** A place in one stream's log: a commit, and the last receipt in it. */
@@ -15,8 +17,6 @@ export interface StoredRow {
   mac: string
 }
 
-const STORED =
-  '(SELECT id, state, mac FROM holdpoint_actions UNION ALL SELECT id, state, mac FROM holdpoint_entries) AS stored'
 const DUE_MS = '(extract(epoch FROM due_at) * 1000)::float8 AS "atMs"'
 
 type Deadlines = Promise<{ hash?: string; rows: { id: string; atMs: number }[] }>
@@ -163,36 +163,8 @@ export class StreamRows {
     )
   }
 
-  /**
-   * Deletes actions and index entries: all of them or, if one's MAC is no longer the one given, none. With `at`, only
-   * while the read model is there. Any other deletion takes the position with it; a position at commit 0 is spared, so
-   * this one is set to that until the rows are gone. Nobody else sees that, and the lock keeps writers out meanwhile.
-   */
-  forget(rows: { id: string; mac?: string }[], at?: Position): Promise<{ hash?: string; isDone: boolean }> {
-    const [ids, macs] = [rows.map(({ id }) => id), rows.map(({ mac }) => mac)]
-    return this.database.transaction(async (query) => {
-      const [position] = await query<{ commit: string; hash: string }>(
-        'SELECT commit_seq AS commit, hash FROM holdpoint_positions WHERE stream = $1 FOR UPDATE',
-        [this.stream],
-      )
-      const changed = await query(
-        `SELECT FROM ${STORED} JOIN unnest($1::text[], $2::text[]) AS seen (id, mac) USING (id)
-         WHERE stored.id = ANY($1) AND stored.mac <> seen.mac`,
-        [ids, macs],
-      )
-      const isDone = position !== undefined && (at ?? position).hash === position.hash && changed.length === 0
-      if (!isDone) return { hash: position?.hash, isDone }
-      const moveTo = 'UPDATE holdpoint_positions SET commit_seq = $2 WHERE stream = $1'
-      await query(moveTo, [this.stream, 0])
-      await query(
-        `WITH entries AS (DELETE FROM holdpoint_entries WHERE id = ANY($1)),
-              jobs AS (DELETE FROM holdpoint_jobs WHERE action_id = ANY($1))
-         DELETE FROM holdpoint_actions WHERE id = ANY($1)`,
-        [ids],
-      )
-      await query(moveTo, [this.stream, position.commit])
-      return { hash: position.hash, isDone }
-    })
+  forget(rows: SeenRow[], at?: Position): Promise<{ hash?: string; isDone: boolean }> {
+    return forgetRows(this.database, this.stream, rows, at?.hash)
   }
 
   /** Every read also gives the tip's hash as that same statement saw it, which exposes a restored backup. */
