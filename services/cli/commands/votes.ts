@@ -24,7 +24,7 @@ export function addVoteCommands(program: Command): void {
       .argument('<id>')
       .option('--as <approver>', 'who decides, unless HOLDPOINT_TOKEN is an approver’s')
       .option('--reason <text>')
-      .option('--approval <id>', 'the approval that you reviewed; required once the input has been edited')
+      .option('--approval <id>', 'the approval that you reviewed; required after an edit or a restore')
       .action(run((context, actionId: string, options: VoteOptions) => vote(context, actionId, decision, options)))
 
   voting('approve', 'approved')
