@@ -14,11 +14,15 @@ export class Config {
   /** A digest of the rules as written. It names a policy on receipts; nothing is skipped because of it. */
   readonly policyVersion: string
   private readonly rulesByTool = new LRUCache<string, NumberedRule[]>({ max: 10_000 })
+  private readonly usersByAgent = new Map<string, (user: string) => boolean>()
 
   constructor(readonly settings: Settings) {
     const { rules, fallback } = settings.policy
     this.people = new People(settings)
-    this.rules = rules.map((rule, index) => ({ ...rule, position: index + 1 }))
+    for (const [name, { users }] of Object.entries(settings.agents))
+      if (users) this.usersByAgent.set(name, anyOf(users))
+    // A spread would give each rule a hidden class of its own, and make trying it many times slower.
+    this.rules = rules.map((rule, index) => Object.assign({}, rule, { position: index + 1 }))
     const written = this.rules.map((rule) => ({
       ...rule,
       when: rule.when?.toString(),
@@ -62,7 +66,7 @@ export class Config {
   }
 
   mayActFor(agent: string, user: string): boolean {
-    return this.agent(agent)?.users?.some((pattern) => matches(pattern, user)) ?? true
+    return this.usersByAgent.get(agent)?.(user) ?? true
   }
 
   /** A token stops working when its agent or approver is taken out of the configuration. */
@@ -71,6 +75,12 @@ export class Config {
     if (Object.hasOwn(this.settings[`${role}s`], name)) return
     throw new HoldpointError('unauthenticated', `The configuration has no ${role} named "${name}"`)
   }
+}
+
+function anyOf(patterns: string[]): (text: string) => boolean {
+  const exact = new Set(patterns)
+  const wildcards = patterns.filter((pattern) => pattern.includes('*'))
+  return (text) => exact.has(text) || wildcards.some((pattern) => matches(pattern, text))
 }
 
 function own<Value>(record: Record<string, Value>, key: string): Value | undefined {

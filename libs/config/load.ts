@@ -11,10 +11,10 @@ import { configSchema } from './schema.js'
 
 export function parseConfig(value: unknown, source = 'The configuration'): Config {
   const lead = `${source} is invalid`
-  const settings = validate(configSchema, value, lead, 'config_invalid')
-  const issues = crossCheck(settings)
+  const config = new Config(validate(configSchema, value, lead, 'config_invalid'))
+  const issues = crossCheck(config.settings, config.people)
   if (issues.length > 0) throw errorWithIssues('config_invalid', lead, issues)
-  return new Config(settings)
+  return config
 }
 
 export async function loadConfig(file: string): Promise<Config> {

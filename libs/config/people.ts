@@ -29,6 +29,8 @@ export class People {
   /** By name and by each contact, without regard to letter case. */
   private readonly listed = new Map<string, KnownPerson>()
   private readonly groups = new Map<string, KnownPerson[]>()
+  /** For each list of members, who is bound to each tenant; and under `undefined`, who is bound to none. */
+  private readonly byTenant = new WeakMap<KnownPerson[], Map<string | undefined, KnownPerson[]>>()
   readonly everyone: KnownPerson[]
 
   constructor(private readonly settings: Settings) {
@@ -37,8 +39,7 @@ export class People {
     )
     for (const person of this.everyone) {
       for (const alias of [person.name, ...person.aliases!]) this.listed.set(fold(alias), person)
-      for (const group of person.groups!)
-        (this.groups.get(group) ?? this.groups.set(group, []).get(group)!).push(person)
+      for (const group of person.groups!) file(this.groups, group, person)
     }
   }
 
@@ -52,6 +53,16 @@ export class People {
     return Object.hasOwn(this.settings.approvers, nameOrGroup)
       ? [this.named(nameOrGroup)!]
       : this.groups.get(nameOrGroup)
+  }
+
+  /** Those of `everyone`, or of what `membersOf` gave, who may decide for this tenant. The others cost no time. */
+  within(members: KnownPerson[], tenant: string | undefined): KnownPerson[] {
+    let index = this.byTenant.get(members)
+    if (!index) {
+      this.byTenant.set(members, (index = new Map()))
+      for (const person of members) for (const own of person.tenants ?? [undefined]) file(index, own, person)
+    }
+    return [...(index.get(undefined) ?? []), ...(index.get(tenant ?? NO_TENANT) ?? [])]
   }
 
   /** A configured approver, or else whoever the directory knows by this name in this tenant. */
@@ -103,6 +114,10 @@ export class People {
       throw new HoldpointError('directory_failed', `The directory ${failureOf(cause)}`, { cause })
     }
   }
+}
+
+function file<Key>(lists: Map<Key, KnownPerson[]>, key: Key, person: KnownPerson): void {
+  ;(lists.get(key) ?? lists.set(key, []).get(key)!).push(person)
 }
 
 function personOf(person: KnownPerson): KnownPerson {

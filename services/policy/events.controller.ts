@@ -1,11 +1,13 @@
 import { Controller, type OnApplicationBootstrap } from '@nestjs/common'
 import { EventPattern } from '@nestjs/microservices'
+import pLimit, { type LimitFunction } from 'p-limit'
 import {
   answerSubject,
   DEFAULT_TIMEOUT_MS,
   EVENT_INBOX,
   HoldpointError,
   isTransient,
+  limits,
   readEventSubject,
   type Principal,
   type WireAnswer,
@@ -15,14 +17,19 @@ import { eventSchema, idOf, parseJson, validate } from '#schemas'
 import { Presenter, Runtime } from '#service'
 import { deadLetterStream, eventRoute } from '#topology'
 import { settleEach, toWireError, type Delivery } from '#transport'
+import { eventsIn } from './event-batch.js'
 import { Planner } from './planner.js'
 
 /** A dead letter keeps this much of its event: more than any valid one, and still under `max_payload` once sealed. */
 const MAX_KEPT_BYTES = 384 * 1024
+/** However large its batches are, one agent has no more events than this under way. */
+const EVENTS_AT_ONCE = 256
 
 /** The lane for agents that publish and walk away. An event is acknowledged only once its fate is on disk. */
 @Controller()
 export class EventsController implements OnApplicationBootstrap {
+  private readonly turns = new Map<string, LimitFunction>()
+
   constructor(
     private readonly runtime: Runtime,
     private readonly planner: Planner,
@@ -32,7 +39,10 @@ export class EventsController implements OnApplicationBootstrap {
   async onApplicationBootstrap(): Promise<void> {
     const { config, jetStream, transport } = this.runtime
     await jetStream.ensureStream(deadLetterStream)
-    for (const agent of Object.keys(config.settings.agents)) await transport.attach('action.planned', eventRoute(agent))
+    for (const agent of Object.keys(config.settings.agents)) {
+      this.turns.set(agent, pLimit(EVENTS_AT_ONCE))
+      await transport.attach('action.planned', eventRoute(agent))
+    }
   }
 
   @EventPattern('action.planned')
@@ -40,13 +50,33 @@ export class EventsController implements OnApplicationBootstrap {
     settleEach(deliveries, (delivery) => this.handle(delivery))
   }
 
-  private async handle(delivery: Delivery): Promise<void> {
-    const sender = readEventSubject(delivery.subject) as Principal
+  /** A message that throws comes again whole. So nothing is answered or dead-lettered until every event has a fate. */
+  private async handle({ subject, data }: Delivery): Promise<void> {
+    const sender = readEventSubject(subject) as Principal
+    const inTurn = this.turns.get(sender.name)!
+    const events = eventsIn(data)
+    let failure: Error | undefined
+    const answers = await inTurn.map(events, async (event) =>
+      failure ? undefined : this.plan(sender, event).catch((error: Error) => void (failure = error)),
+    )
+    if (failure) throw failure
+    for (const [index, answer] of answers.entries()) {
+      if (answer!.error) await this.deadLetter(sender.name, events[index]!, answer!.error)
+      this.runtime.bus.publish(answerSubject(sender, EVENT_INBOX), JSON.stringify(answer))
+    }
+  }
+
+  /** Throws only if it is worth trying again. */
+  private async plan(sender: Principal, event: Uint8Array): Promise<WireAnswer> {
     const answer: WireAnswer = { id: null }
     try {
-      const value = parseJson(delivery.data)
+      const value = parseJson(event)
       answer.id = idOf(value)
       this.runtime.revocations.assertGood(sender)
+      if (Array.isArray(value)) {
+        const message = `A batch may hold at most ${limits.callsPerMessage} events, and no other batch`
+        throw new HoldpointError('invalid_request', message)
+      }
       const { id, data } = validate(eventSchema, value, 'The event is invalid')
       if ((data.idempotencyKey ?? id) !== id) {
         throw new HoldpointError(
@@ -61,15 +91,14 @@ export class EventsController implements OnApplicationBootstrap {
         { callId: 'event', deadline, byEvent: true },
       )
     } catch (error) {
-      answer.id ??= idInRefused(delivery.data)
+      answer.id ??= idInRefused(event)
       answer.error = toWireError(error, this.runtime.log)
       if (isTransient(error)) throw error
-      await this.deadLetter(sender.name, delivery, answer.error)
     }
-    this.runtime.bus.publish(answerSubject(sender, EVENT_INBOX), JSON.stringify(answer))
+    return answer
   }
 
-  private async deadLetter(agent: string, { data }: Delivery, { code, message }: WireError): Promise<void> {
+  private async deadLetter(agent: string, data: Uint8Array, { code, message }: WireError): Promise<void> {
     const event = Buffer.from(data.subarray(0, MAX_KEPT_BYTES)).toString()
     const sealed = this.presenter.vault.seal(
       deadLetterStream.name,
