@@ -2,14 +2,14 @@ import { formatPath, type Issue } from '#protocol'
 import type { AskingOptions, Notify } from '#rules'
 import { metersOf } from './meters.js'
 import { checkUse } from './use-checks.js'
-import { contactFields, People } from './people.js'
+import { contactFields, type People } from './people.js'
 import { isAddress, routesFor } from './routes.js'
 import type { Settings } from './schema.js'
 
 const MAX_ROUTES = 200
 
 /** The faults that no single field shows. */
-export function crossCheck(settings: Settings): Issue[] {
+export function crossCheck(settings: Settings, people: People): Issue[] {
   const agents = Object.keys(settings.agents).map((name) => ({ owner: name, name, path: ['agents', name] }))
   const aliases = Object.entries(settings.approvers).flatMap(([name, contact]) => [
     { owner: name, name, path: ['approvers', name] },
@@ -17,18 +17,25 @@ export function crossCheck(settings: Settings): Issue[] {
       contact[field] ? { owner: name, name: contact[field], path: ['approvers', name, field] } : [],
     ),
   ])
-  const people = new People(settings)
   const { rules, fallback } = settings.policy
+  // Many rules ask the same people, and a check takes time by the number of approvers.
+  const sound = new Set<string>()
+  const checkOnce = (rule: AskingOptions, path: string): Issue[] => {
+    const key = JSON.stringify([rule.approvers, rule.quorum, rule.notify, rule.escalate, rule.standing])
+    const issues = sound.has(key) ? [] : checkAsk(settings, people, rule, path)
+    if (issues.length === 0) sound.add(key)
+    return issues
+  }
   return [
     ...lookAlikes(agents),
     ...lookAlikes(aliases),
     ...groupClashes(settings),
     ...rules.flatMap((rule, index) => {
       const mayAsk = rule.effect === 'ask' || (rule.effect === 'allow' && metersOf(rule).length > 0)
-      return mayAsk ? checkAsk(settings, people, rule, `policy.rules[${index}]`) : []
+      return mayAsk ? checkOnce(rule, `policy.rules[${index}]`) : []
     }),
     ...checkUse(settings),
-    ...(fallback === 'ask' ? checkAsk(settings, people, {}, 'policy.fallback') : []),
+    ...(fallback === 'ask' ? checkOnce({}, 'policy.fallback') : []),
   ]
 }
 

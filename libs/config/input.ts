@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto'
-import canonicalize from 'canonicalize'
+import { stringify as canonicalize } from 'safe-stable-stringify'
 import { assertFaithful, errorWithIssues, HoldpointError, jsonFault, limits, tooLarge, type Json } from '#protocol'
 import { failureOf, withinTime } from '#rules'
 import { issuesOf } from '#schemas'
@@ -23,9 +23,9 @@ export function hashInput(value: unknown, name = 'input', limitBytes: number = l
   return { json, hash: hashOf(value as Json) }
 }
 
-/** For a value that is already known to be faithful JSON. */
+/** For a value that is already known to be faithful JSON, of which sorting the keys gives the form of RFC 8785. */
 export function hashOf(value: Json): string {
-  return hash('sha256', canonicalize(value)!)
+  return hash('sha256', canonicalize(value))
 }
 
 /** A long key over many values is small as JSON, and gigabytes once each value is shown with its path. */

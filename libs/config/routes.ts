@@ -1,4 +1,4 @@
-import { NO_TENANT, type Route } from '#lifecycle'
+import type { Route } from '#lifecycle'
 import type { AskingOptions, ChannelName, Contact, Notify } from '#rules'
 import { isSlackAddress } from './channels/slack.js'
 import { emailAddress } from './fields.js'
@@ -38,8 +38,9 @@ export function routesFor(
     if (to === 'requester' && !requester) return [{ person: user }]
     const members = to === 'requester' ? [requester!] : to === '*' ? people.everyone : people.membersOf(to)
     if (!members) return isAddress(via, to) ? [{ address: to }] : []
-    return members
-      .filter((person) => reaches[via](person) && person.tenants?.includes(tenant ?? NO_TENANT) !== false)
+    return people
+      .within(members, tenant)
+      .filter(reaches[via])
       .filter((person) => person !== requester || mayDecideOwn || to === 'requester')
       .map(({ name }) => ({ person: name }))
   }

@@ -78,6 +78,22 @@ describe('an action.planned event', () => {
     expect(await actionsOf(user)).toHaveLength(1)
   })
 
+  test('in a batch has its own fate, and its own dead letter', async () => {
+    const user = randomUUID()
+    const good = Array.from({ length: 300 }, () => eventOf(refund(200, { user })))
+    const bad = JSON.stringify(eventOf(order('INPUT'), 'batched')).replace('"INPUT"', '{"a":1, "a":2}')
+    await bot.publish(`\ufeff[\r\n${bad},\r\n${JSON.stringify(good).slice(1)}`)
+    await bot.publish(Array.from({ length: 1001 }, () => eventOf(refund(200, { user }))))
+
+    expect((await bot.next(({ id }) => id === 'batched')).error.code).toBe('invalid_input')
+    for (const event of good) expect((await bot.next(({ id }) => id === event.id)).data.status).toBe('pending_approval')
+    await bot.next(({ id, error }) => id === null && error?.message.includes('at most 1000 events'))
+    const { body } = await gate.http('GET', `/v1/actions?user=${user}&limit=500`, { token: operator })
+    expect(body.items).toHaveLength(good.length)
+    const { items } = JSON.parse((await gate.cli(['dead-letters', '--json'])).stdout)
+    expect(items.filter(({ event }) => event === bad)).toHaveLength(1)
+  })
+
   test('is followed by its outcomes, and carried out by calls', async () => {
     const { actionId, status } = (await bot.plan(refund(200))).data
     const outcome = (status) => bot.next(({ data }) => data?.actionId === actionId && data.status === status)

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto'
 import { describe, expect, test } from '@jest/globals'
+import canonicalize from 'canonicalize'
 import fc from 'fast-check'
 import { hashInput } from '#config'
 import { parseJson } from '#schemas'
@@ -49,6 +50,16 @@ describe('the input hash', () => {
         expect(hashInput(parse(JSON.stringify(value, reversed, 2))).hash).toBe(hashInput(value).hash)
       }),
       { seed: 8785, numRuns: 300 },
+    )
+  })
+
+  test('agrees with the reference implementation of RFC 8785', () => {
+    const keys = ['__proto__', 'toJSON', 'length', '10', '9', '', '\ufb33', '\u{1f600}', '\u007f"\\\u2028']
+    const awkward = Object.fromEntries(keys.map((key) => [key, key.repeat(3000)]))
+    const wide = Object.fromEntries(Array.from({ length: 300 }, (_, index) => [keys[index % 9] + (index % 101), index]))
+    fc.assert(
+      fc.property(json, (value) => void expect(hashInput(value).hash).toBe(sha256(canonicalize(value)))),
+      { seed: 8785, numRuns: 1000, examples: [[awkward], [wide]] },
     )
   })
 

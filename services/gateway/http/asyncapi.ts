@@ -78,7 +78,7 @@ export function asyncApiDocument(): object {
     channels: {
       events: channel(
         `${home}.events.action.planned`,
-        eventSchema,
+        oneOrMany(eventSchema),
         'CloudEvents, whose id is the idempotency key. A tenant-bound token adds a dot and its badge to the subject.',
       ),
       eventAnswers: channel(

@@ -43,7 +43,10 @@ export class Sessions {
 
   async personOf({ identity, entry }: Admission): Promise<KnownPerson | undefined> {
     const { people } = this.runtime.config
-    if (identity.name !== undefined) return people.everyone.find(({ name }) => name === identity.name)
+    if (identity.name !== undefined) {
+      const person = people.named(identity.name)
+      return person?.name === identity.name ? person : undefined
+    }
     const listed = people.named(identity.auth0 ?? '') ?? people.named(identity.email ?? '')
     const about = entry ?? (listed && { user: listed.name })
     return about && people.identify(identity, about)
