@@ -14,7 +14,7 @@ export async function* linesIn(pieces: Pieces): AsyncGenerator<string[]> {
     rest = lines.pop()!
     yield tidy(lines)
     // It is padded, so that it cannot be a good line and white space, and leave the rest of the file unread.
-    if (rest.length > MAX_LINE_LENGTH) return yield [`${rest}…`]
+    if (rest.length > MAX_LINE_LENGTH) return void (yield [`${rest}…`])
   }
   yield tidy([rest])
 }
