@@ -71,7 +71,7 @@ export class Campaign {
         await this.inject(round)
         await this.recover()
       }
-      this.load.rate = Infinity
+      this.load.isPaced = false
       for (let planned; (planned = this.clients.planned.size) < actions;)
         await until('actions are planned', () => this.clients.planned.size > planned)
       await this.load.stop()
@@ -105,8 +105,10 @@ export class Campaign {
     for (const service of deployment.services) service.impose({ skewMs: MAX_SKEW_MS + 30_000 })
     const tail = new LogTail(deployment)
     const limit = pLimit(100)
-    const finish = async ([actionId, { key, statuses }]) => {
+    const finish = async ([actionId, { key, statuses, changedAt }]) => {
       const { agent, isHosted } = load.requests.get(key)
+      // A ledger whose clock was ahead made it due in the future, and its timer does not jump with the clock.
+      if (isHosted && Date.parse(changedAt) > Date.now()) await clients.as(agent, 'nats').resumeAction(actionId)
       if (statuses.at(-1) === 'pending_approval')
         await clients.as('dana', 'nats').resolveActionApproval(actionId, { decision: 'approved' })
       if (statuses.at(-1) !== 'executing' && !isHosted)

@@ -43,7 +43,9 @@ export class Story extends Map {
     if (type === 'execution.started') action.starts++
     if (type === 'approval.resolved') action.decision = data.decision
     const status = statusAfter(receipt)
-    if (status) action.statuses.push(status)
+    if (!status) return
+    action.statuses.push(status)
+    action.changedAt = receipt.at
   }
 
   /** Those that have not ended, as `[actionId, { key, statuses }]`. */

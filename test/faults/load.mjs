@@ -132,9 +132,11 @@ export class Load {
   tool = ({ actionId, resource: key, input }) => void this.effects.push({ actionId, key, input })
 
   start() {
+    this.isStopping = false
+    this.isPaced = true
     this.workers = Array.from({ length: WORKERS }, async () => {
       while (!this.isStopping) {
-        this.nextAt = Math.max(this.nextAt, performance.now()) + 1000 / this.rate
+        this.nextAt = Math.max(this.nextAt, performance.now()) + (this.isPaced ? 1000 / this.rate : 0)
         await sleep(this.nextAt - performance.now())
         if (!this.isStopping) await this.act(`k${this.count++}`)
       }
