@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { ConsumerConfig, JetStreamClient, JetStreamManager, StoredMsg, StreamConfig, StreamState } from 'nats'
+import type { ConsumerConfig, JetStreamClient, JetStreamManager, StoredMsg, StreamConfig, StreamInfo } from 'nats'
 import { HoldpointError } from '#protocol'
 import type { Bus } from './bus.js'
 import { apiErrors, attempt, throughElection, unless } from './failures.js'
@@ -95,7 +95,12 @@ export class JetStream {
 
   /** In a cluster it can be too low for a moment: a leader may be deposed and not know it, or be new and catching up. */
   async lastSequence(stream: string): Promise<number> {
-    return (await this.stateOf(stream)).last_seq
+    return (await this.describe(stream)).state.last_seq
+  }
+
+  /** The time by the clock that stamps the stream's messages, which this machine's may be far from. */
+  async clockOf(stream: string): Promise<number> {
+    return Date.parse((await this.describe(stream)).ts!)
   }
 
   async streamsUnder(subject: string): Promise<string[]> {
@@ -124,18 +129,18 @@ export class JetStream {
 
   /** The subjects that match the filter and have a message. */
   async subjectsOf(stream: string, filter: string): Promise<Set<string>> {
-    return new Set(Object.keys((await this.stateOf(stream, filter)).subjects ?? {}))
+    return new Set(Object.keys((await this.describe(stream, filter)).state.subjects ?? {}))
   }
 
   async purgeSubjects(stream: string, filter: string): Promise<void> {
     await attempt(`purge ${stream}`, () => this.manager.streams.purge(stream, { filter }))
   }
 
-  private stateOf(stream: string, filter?: string): Promise<StreamState> {
+  private describe(stream: string, filter?: string): Promise<StreamInfo> {
     return attempt(`describe ${stream}`, async () => {
-      const { state, cluster } = await this.manager.streams.info(stream, { subjects_filter: filter })
-      if (this.isClustered && !cluster?.leader) throw new Error('it has no leader')
-      return state
+      const info = await this.manager.streams.info(stream, { subjects_filter: filter })
+      if (this.isClustered && !info.cluster?.leader) throw new Error('it has no leader')
+      return info
     })
   }
 

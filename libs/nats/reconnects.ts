@@ -1,5 +1,5 @@
-import type { Socket } from 'node:net'
-import { connect, DebugEvents, type ConnectionOptions, type NatsConnection } from 'nats'
+import { connect, type ConnectionOptions, type NatsConnection } from 'nats'
+import { NodeTransport } from 'nats/lib/src/node_transport.js'
 
 const RECONNECT_MS = 200
 
@@ -10,8 +10,18 @@ const RECONNECT_MS = 200
 const AMONG_SEVERAL = { pingInterval: 1000, maxPingOut: 3, timeout: 4000 }
 
 /** What the client library has, and leaves out of its public types. */
-type Opened = NatsConnection & {
-  protocol: { transport: { socket?: Socket }; servers: { getServers(): { lastConnect: number }[] } }
+type Opened = NatsConnection & { protocol: { servers: { getServers(): { lastConnect: number }[] } } }
+
+// The library leaves open a socket whose server never greeted it. When that server wakes and closes it, the library
+// connects again without closing the connection in use, and from then on reads two streams of bytes as one.
+NodeTransport.prototype.discard = function (this: NodeTransport): void {
+  this.done = true
+  this.socket?.destroy()
+}
+
+// Before it leaves a silent server, the library waits until that server has taken all that was written to it.
+NodeTransport.prototype.disconnect = function (this: NodeTransport): void {
+  void this.close()
 }
 
 /** A connection that comes back whatever happens to its server, its network or this machine's clock. */
@@ -25,12 +35,5 @@ export async function connectForGood(options: ConnectionOptions): Promise<NatsCo
   }
   const pace = [options.servers].flat().length > 1 ? AMONG_SEVERAL : { pingInterval: 10_000 }
   opened = (await connect({ ...options, ...pace, maxReconnectAttempts: -1, reconnectDelayHandler })) as Opened
-  void dropWhenStale(opened)
   return opened
-}
-
-/** The library first waits for what it has written to be taken, and a silent server takes nothing. */
-async function dropWhenStale(connection: Opened): Promise<void> {
-  for await (const { type } of connection.status())
-    if (type === DebugEvents.StaleConnection) connection.protocol.transport.socket?.destroy()
 }

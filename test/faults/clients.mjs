@@ -7,8 +7,8 @@ import { until } from './until.mjs'
 export const LINKS = ['nats', 'http']
 
 /** The least that an answer says of its action's status. */
-function statusIn(op, { status, hosted } = {}) {
-  if (op === 'execute') return 'executing'
+function statusIn(op, { status, hosted, execution } = {}) {
+  if (op === 'execute' || execution) return 'executing'
   if (status === 'ready') return 'capability_issued'
   // To whoever plans it, a hosted action is executing from the moment that it may run.
   return hosted && status === 'executing' && op === 'prepare' ? 'approved' : status
@@ -85,7 +85,11 @@ export class Clients {
     try {
       const answer = await send()
       const status = statusIn(entry.op, answer)
-      Object.assign(entry, { to: performance.now(), actionId: answer?.actionId ?? entry.actionId, status })
+      Object.assign(entry, {
+        to: performance.now(),
+        actionId: (answer?.execution ?? answer)?.actionId ?? entry.actionId,
+        status,
+      })
       if (entry.key) this.planned.add(entry.key)
       return answer
     } catch (error) {
