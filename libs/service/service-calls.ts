@@ -7,6 +7,8 @@ export interface JobCall {
   tool: string
   /** Which delivery. Without it, the job is to run the hosted tool. */
   index?: number
+  /** When it fell due. Only the ledger's clock says whether that time has come. */
+  dueAt: string
 }
 
 /** The broker has an approver's edit judged. The answer is a `Revision`, or `null` if nothing changed. */

@@ -53,7 +53,7 @@ export class Dispatcher {
     if (lane.inFlight.has(key)) return
     if (lane.inFlight.size >= MAX_IN_FLIGHT_PER_LANE) return void (lane.isBacklogged = true)
     lane.inFlight.add(key)
-    this.run({ actionId, agent, tool, index })
+    this.run({ actionId, agent, tool, index, dueAt })
       .then(() => {
         lane.inFlight.delete(key)
         if (lane.isBacklogged && lane.inFlight.size <= MAX_IN_FLIGHT_PER_LANE / 2) lane.alarm.setFor(0)

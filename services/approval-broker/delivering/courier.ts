@@ -24,12 +24,12 @@ export class Courier {
   ) {}
 
   /** The state is read under the claim, and the result recorded before it is let go, so two replicas never both send. */
-  deliver({ actionId, index = 0 }: JobCall): Promise<boolean> {
+  deliver({ actionId, index = 0, dueAt: calledFor }: JobCall): Promise<boolean> {
     return this.claims.whileHolding(`${actionId}_${index}`, async (signal) => {
       const action = await this.ledger.state(actionId, soon())
       const delivery = action.deliveries[index]!
       const dueAt = deliveryDueAt(action, delivery)
-      if (dueAt === undefined || Date.parse(dueAt) > Date.now()) return
+      if (dueAt === undefined || dueAt > calledFor) return
 
       let { steps } = delivery
       const record = async (report: DeliveryReport, memo: unknown): Promise<void> => {
