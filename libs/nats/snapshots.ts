@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { RetentionPolicy, StorageType, type JetStreamManager, type NatsConnection } from 'nats'
 import type { Bus } from './bus.js'
 import { apiErrors, attempt, throughElection, unless } from './failures.js'
-import { download, UNPACK_TIMEOUT_MS, upload, type Described } from './stream-transfer.js'
+import { download, rewriteIndex, UNPACK_TIMEOUT_MS, upload, type Described } from './stream-transfer.js'
 
 /** A request that meets an election is never answered, so there must be time to repeat it. */
 const TIMEOUT_MS = 10_000
@@ -68,27 +68,26 @@ export class Snapshots {
   /** Creates the stream, and resolves once every replica has all of it. */
   restore(head: SnapshotHead, chunks: AsyncIterable<Uint8Array>, replicas: number): Promise<void> {
     const config = { ...head.config, num_replicas: replicas }
-    const { streams } = this.manager
     return attempt(`restore the stream ${config.name}`, async () => {
       if (head.byMessage) {
-        await throughElection(() => streams.add(config))
+        await throughElection(() => this.manager.streams.add(config))
         await this.publish(chunks)
-      } else {
-        await upload(this.connection, { config, state: head.state }, chunks)
-        // Until a stream changes, the server leaves its restored index unencrypted. At the next start it cannot read that
-        // index, and brings back messages that were purged. A purge that matches nothing counts as a change.
-        if (!config.deny_purge) await throughElection(() => streams.purge(config.name, { filter: 'nothing' }))
-      }
-      for (const until = performance.now() + UNPACK_TIMEOUT_MS; performance.now() < until; await sleep(POLL_MS)) {
-        const { cluster } = await throughElection(() => streams.info(config.name))
-        if ((cluster?.replicas ?? []).filter(({ current, lag }) => current && !lag).length === replicas - 1) return
-      }
-      throw new Error('its replicas did not catch up')
+      } else await upload(this.connection, { config, state: head.state }, chunks)
+      await this.replicated(config.name, replicas)
+      if (!head.byMessage && !config.deny_purge) await rewriteIndex(this.connection, config.name)
     })
   }
 
+  private async replicated(name: string, replicas: number): Promise<void> {
+    for (const until = performance.now() + UNPACK_TIMEOUT_MS; performance.now() < until; await sleep(POLL_MS)) {
+      const { cluster } = await throughElection(() => this.manager.streams.info(name))
+      if ((cluster?.replicas ?? []).filter(({ current, lag }) => current && !lag).length === replicas - 1) return
+    }
+    throw new Error('its replicas did not catch up')
+  }
+
   /** While a server takes a snapshot of a queue, the messages that are acknowledged stay in it. So a queue is read instead. */
-  private async *partsOf(name: string): AsyncGenerator<SnapshotHead | Uint8Array> {
+  private async *partsOf(name: string): AsyncGenerator<SnapshotHead | Uint8Array, void> {
     const { config, state, cluster } = await throughElection(() => this.manager.streams.info(name))
     if (cluster?.name && !cluster.leader) throw new Error('it has no leader')
     if (config.retention !== RetentionPolicy.Workqueue && state.last_seq > 0)

@@ -15,7 +15,10 @@ export interface Described {
  * JetStream's snapshot protocol, which the client library lacks. Gives the description, and then the chunks. A chunk is
  * acknowledged once it has been taken, which bounds those in memory.
  */
-export async function* download(connection: NatsConnection, name: string): AsyncGenerator<Described | Uint8Array> {
+export async function* download(
+  connection: NatsConnection,
+  name: string,
+): AsyncGenerator<Described | Uint8Array, void> {
   const inbox = createInbox((connection as unknown as { options: { inboxPrefix: string } }).options.inboxPrefix)
   const subscription = connection.subscribe(inbox)
   const messages = subscription[Symbol.asyncIterator]()
@@ -50,6 +53,14 @@ export async function upload(
   )
   for await (const chunk of chunks) await ask(connection, subject, chunk)
   await ask(connection, subject, '', UNPACK_TIMEOUT_MS)
+}
+
+/**
+ * Until a stream changes, the server leaves its restored index unencrypted. At the next start it cannot read that index,
+ * and brings back messages that were purged. A purge that matches nothing counts as a change. It reads the whole stream.
+ */
+export async function rewriteIndex(connection: NatsConnection, name: string): Promise<void> {
+  await ask(connection, `$JS.API.STREAM.PURGE.${name}`, JSON.stringify({ filter: 'nothing' }), UNPACK_TIMEOUT_MS)
 }
 
 async function ask<Answer>(

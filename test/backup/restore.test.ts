@@ -103,6 +103,7 @@ test('after a restore with no option, nothing that may have run since runs by it
   await gate.start(config)
   const bot = await gate.connect('agent', 'bot', PATIENT)
   expect((await exportOf(gate)).startsWith(log)).toBe(true)
+  expect(gate.output).not.toContain(`Filestore [${copyStream('main').name}]`)
 
   await expect(bot.executeCapability(capability, refund(200).input, tool)).rejects.toMatchObject({
     code: 'capability_invalid',
