@@ -4,12 +4,13 @@ import { DataSource, MigrationExecutor, type Repository } from 'typeorm'
 import { HoldpointError, messageOf } from '#protocol'
 import { ActionRow, EntryRow, JobRow, PositionRow } from './entities.js'
 import { CreateReadModel } from './migrations/create-read-model.js'
+import { IndexFilters } from './migrations/index-filters.js'
 
 const MIGRATIONS_TABLE = 'holdpoint_migrations'
 const TABLES = ['holdpoint_actions', 'holdpoint_entries', 'holdpoint_jobs', 'holdpoint_positions', MIGRATIONS_TABLE]
 const ARE_WHOLE = 'SELECT bool_and(to_regclass(name) IS NOT NULL) AS whole FROM unnest($1::text[]) AS name'
 const MIGRATION_LOCK = 0x686f6c64
-const migrations = [CreateReadModel]
+const migrations = [CreateReadModel, IndexFilters]
 
 export function isMissingTable(error: unknown): boolean {
   return ((error as Error).cause as { code?: string } | undefined)?.code === '42P01'
@@ -42,7 +43,9 @@ export class Database {
   }
 
   /** Brings the schema up to date, one ledger at a time. If a table was dropped, it starts again from nothing. */
-  migrate(): Promise<void> {
+  async migrate(): Promise<void> {
+    // Each term begins here, and a ledger that froze while it held the lock would keep out its successor.
+    if ((await this.pendingMigrations()) === 0) return
     return this.attempt(() =>
       this.source.transaction(async ({ queryRunner: runner }) => {
         await runner!.query(`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`)

@@ -46,7 +46,7 @@ export class CheckpointSweeper {
         await this.deleteEnded()
         if (Date.now() < sweepAt) return
         sweepAt = Date.now() + SWEEP_MS
-        await this.sweep(Date.now())
+        await this.sweep(await runtime.jetStream.clockOf(checkpointStream(stream).name))
       } catch (error) {
         if (!(error instanceof HoldpointError)) throw error
         if (!signal.aborted) runtime.log.warn({ stream }, `Checkpoints were not swept: ${error.message}`)

@@ -43,7 +43,7 @@ export class CopySweeper {
   private async sweep(): Promise<void> {
     const { jetStream } = this.context.runtime
     const { name, subjects } = copyStream(this.context.stream)
-    const ripeBefore = Date.now() - GRACE_MS
+    const ripeBefore = (await jetStream.clockOf(name)) - GRACE_MS
     const firstFrom = (seq: number): ReturnType<typeof jetStream.read> => jetStream.read(name, seq, subjects[0])
 
     // Batches are in order of age, so bisection finds the first one that is still in its grace.
