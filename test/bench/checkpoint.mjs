@@ -25,7 +25,8 @@ async function half(name, folder, actionId) {
     if (name === 'restore') return agent.continueAction(actionId, () => 'ok', { workspace: folder })
     ;({ actionId } = await agent.prepareAction({ ...request('refund.large'), checkpoint: { workspace: folder } }))
   })
-  console.log(JSON.stringify({ actionId, seconds, rssMb: peakRssMb('self') }))
+  const { user, system } = process.cpuUsage()
+  console.log(JSON.stringify({ actionId, seconds, cpuSeconds: round((user + system) / 1e6), rssMb: peakRssMb('self') }))
   await agent.close()
 }
 
@@ -75,8 +76,9 @@ async function compare(gate, link, bytes, files) {
     const tarRestore = await run('tar', ['-xzpf', archive, '-C', byTar])
     const restore = inChild('restore', restored, save.actionId)
     execFileSync('diff', ['-rq', source, restored])
-    const against = ({ seconds, rssMb }, tar) => ({
+    const against = ({ seconds, cpuSeconds, rssMb }, tar) => ({
       seconds: round(seconds),
+      cpuSeconds,
       tarSeconds: round(tar),
       ratio: round(seconds / tar),
       rssMb,

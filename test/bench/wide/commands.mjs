@@ -55,8 +55,13 @@ async function commandsFor(gate) {
   writeFileSync(join(workspace, 'pipeline.yaml'), JSON.stringify(pipeline))
   const asAgent = { env: { ...process.env, HOLDPOINT_TOKEN: gate.token('agent', 'bench'), XDG_CACHE_HOME: gate.data } }
   const { input } = request('refund.small')
-  const toolUse = () => ({ hook_event_name: 'PreToolUse', session_id: 's', tool_use_id: randomUUID() })
-  const hookInput = JSON.stringify({ ...toolUse(), tool_name: 'refund.small', tool_input: input })
+  const toolUse = { hook_event_name: 'PreToolUse', session_id: 's', cwd: workspace, tool_name: 'refund.small' }
+  const hooked = {
+    ...asAgent,
+    get input() {
+      return JSON.stringify({ ...toolUse, tool_use_id: randomUUID(), tool_input: request('refund.small').input })
+    },
+  }
   const grant = async () => {
     await (await gate.connect('operator', 'bench')).putGrant({ connection: 'crm', user: 'sam', refreshToken: 'secret' })
     return ['crm', 'sam']
@@ -88,7 +93,7 @@ async function commandsFor(gate) {
     resume: [async () => [await approved(), '--', 'true'], asAgent],
     'grants put': [['crm', 'sam'], { input: 'secret' }],
     'grants remove': [grant],
-    hook: [['--user', 'sam', '--timeout', '10000'], { ...asAgent, input: hookInput }],
+    hook: [['--user', 'sam', '--timeout', '10000'], hooked],
     'dead-letters': [],
     doctor: [],
     'policy check': [],

@@ -33,7 +33,7 @@ const sections = positionals.length > 0 ? positionals : Object.keys(parts)
 const stranger = sections.find((section) => !Object.hasOwn(parts, section))
 if (stranger) throw new Error(`There is no section ${stranger}. Choose among ${Object.keys(parts).join(', ')}.`)
 
-process.env.HOLDPOINT_LOG_LEVEL ??= 'warn'
+process.env.HOLDPOINT_LOG_LEVEL ??= 'error'
 if (values.profile) WideGate.nodeOptions = ['--cpu-prof', `--cpu-prof-dir=${values.profile}`]
 const options = { seconds: Number(values.seconds), actions: Number(values.actions), sections }
 for (const part of new Set(sections.map((section) => parts[section]))) await part(options)
