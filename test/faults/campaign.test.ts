@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from '@jest/globals'
+import { afterAll, beforeAll, expect, jest, test } from '@jest/globals'
 import { checkpointStream, checkpointSubject } from '#topology'
 import { times } from '../promises/helpers.js'
 import { startRealPostgres } from '../support/postgres.js'
@@ -15,6 +15,9 @@ const ROUNDS = [
   ['restore-postgres', 'lose-acks-ledger', 'cut-clients', 'freeze-gateway', 'skew-ledger'],
   ['exhaust-storage'],
 ]
+
+// The SDK warns of each outcome that it could not report at once.
+jest.spyOn(process, 'emitWarning').mockImplementation(() => {})
 
 const campaign = new Campaign({ seed: 1, rate: 40 })
 const { deployment } = campaign

@@ -65,7 +65,14 @@ for (const [blow, strike] of Object.entries(blows)) {
   const timed = (findLeader) => ({
     async inject({ deployment, random, timeAnswer }) {
       const agent = random.pick(AGENTS)
-      await strike(await findLeader(deployment, STREAMS[agent]), () => timeAnswer(agent).then(() => sleep(500)))
+      const leader = await findLeader(deployment, STREAMS[agent])
+      await strike(leader, async () => {
+        // A frozen ledger keeps its connection, so that nothing but the fence stops it when it wakes.
+        const stops = (blow === 'freeze' && leader.relays?.map((relay) => relay.keepAlive())) || []
+        await timeAnswer(agent)
+          .then(() => sleep(500))
+          .finally(() => stops.forEach((stop) => stop()))
+      })
     },
   })
   faults[`${blow}-active-ledger`] = timed((deployment, stream) => deployment.ledgerLeading(stream))

@@ -3,7 +3,8 @@ import { connect, createServer } from 'node:net'
 
 /** A TCP proxy on loopback. With several targets it is a load balancer, which passes over one that refuses. */
 export class Relay {
-  pairs = new Set()
+  /** For each connection, the function that ends it and the one that gives its socket to the target. */
+  pairs = new Map()
   turn = 0
   /** `open`; `cut`, which refuses connections; or `deaf`, which passes requests on and drops what comes back. */
   state = 'open'
@@ -21,8 +22,14 @@ export class Relay {
 
   set(state) {
     // TCP cannot lose bytes and go on, so a connection that has lost some ends.
-    if (state === 'cut' || this.state === 'deaf') for (const end of this.pairs) end()
+    if (state === 'cut' || this.state === 'deaf') for (const end of this.pairs.keys()) end()
     this.state = state
+  }
+
+  /** Answers nats-server's pings for a client that is frozen. Gives the function that stops it. */
+  keepAlive() {
+    const timer = setInterval(() => this.pairs.forEach((far) => far().write('PONG\r\n')), 1000)
+    return () => clearInterval(timer)
   }
 
   close() {
@@ -35,7 +42,7 @@ export class Relay {
     const end = () => (this.pairs.delete(end), near.destroy(), far?.destroy())
     near.on('error', end).on('close', end)
     if (this.state === 'cut') return end()
-    this.pairs.add(end)
+    this.pairs.set(end, () => far)
     const first = this.turn++
     const dial = (tries) => {
       if (tries === this.ports.length || near.destroyed) return end()
