@@ -8,6 +8,7 @@ import { fileURLToPath } from 'node:url'
 import { connect } from 'holdpoint'
 import { createJiti } from 'jiti'
 import { sampleInput } from './measure.mjs'
+import { childrenOf } from './usage.mjs'
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url))
 
@@ -59,8 +60,7 @@ export class BenchGate {
 
   /** The process of each part. */
   parts() {
-    const [pid] = execFileSync('pgrep', ['-f', `^\\S*nats-server .*${this.data}`], { encoding: 'utf8' }).split('\n')
-    return { 'gate and PGlite': this.child.pid, 'nats-server': Number(pid) }
+    return { 'gate and PGlite': this.child.pid, 'nats-server': childrenOf(this.child.pid)[0] }
   }
 
   /** Where JetStream and PostgreSQL keep their data. */
