@@ -51,7 +51,7 @@ const example = fs.readFileSync(new URL('../../examples/pipeline/pipeline.yaml',
 const anchored =
   'name: x\nsteps:\n  - &a { name: a, run: x, env: &e { A: 1 } }\n  - { <<: *a, name: b, needs: [a], env: *e }\n  - ? name\n    : !!str c\n    approval: { tool: t, input: [1, *e] }\n'
 
-test('a pipeline file is a valid pipeline, or refused with a line', async () => {
+test('a pipeline file is a valid pipeline, or refused', async () => {
   const file = join(folderWith(), 'p.yaml')
   const samples = [example, anchored, Buffer.from(`\uFEFF${anchored}`, 'utf16le')]
   await fuzz(
@@ -64,6 +64,16 @@ test('a pipeline file is a valid pipeline, or refused with a line', async () => 
     150,
   )
 })
+
+test('a pipeline file that is nested too deeply is refused', () =>
+  fuzz(
+    fc.tuple(fc.constantFrom('- ', '? '), fc.noBias(fc.integer({ min: 100, max: 10_000 }))),
+    async ([level, depth]) =>
+      expect(
+        await accepted(() => parsePipeline(`${level.repeat(depth)}x\na: b`, 'p'), 'pipeline_invalid'),
+      ).toBeUndefined(),
+    4,
+  ))
 
 /** Gives each header that is still in its place a right checksum, or the reader would stop at nearly every change. */
 function withChecksums(tar) {

@@ -9,7 +9,8 @@ jest.setTimeout(90_000 * scale)
 
 export function fuzz(arbitrary, check, runs = 200) {
   const property = fc.asyncProperty(arbitrary, async (value) => void (await check(value)))
-  return fc.assert(property, { seed, numRuns: Math.ceil(runs * scale) })
+  // A case is a sample and a few edits, so shrinking gains little, and it can take minutes.
+  return fc.assert(property, { seed, endOnFailure: true, numRuns: Math.ceil(runs * scale) })
 }
 
 const PIECES = [
