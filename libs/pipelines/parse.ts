@@ -24,6 +24,16 @@ export function readPipeline(file: string): Pipeline {
 
 /** Every fault is named with its line. */
 export function parsePipeline(text: string, file: string): Pipeline {
+  try {
+    return parse(text, file)
+  } catch (cause) {
+    // The YAML library recurses, and has no limit of its own but the stack.
+    if ((cause as Error).name !== 'RangeError') throw cause
+    throw new HoldpointError('pipeline_invalid', `${file} is nested too deeply to be read`, { cause })
+  }
+}
+
+function parse(text: string, file: string): Pipeline {
   const lineCounter = new LineCounter()
   const source = text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n')
   const document = parseDocument(source, { lineCounter, prettyErrors: false, merge: true, logLevel: 'error' })

@@ -342,6 +342,14 @@ describe('operating', () => {
     expect((await get(`/v1/runs/${runId}`)).body.steps).toMatchObject([{ name: 'build', status: 'running' }])
   })
 
+  test('a token is listed and revoked', async () => {
+    const token = gate.token('auditor', 'leaver')
+    await get('/v1/receipts/key', token)
+    const { tokenId } = (await get('/v1/tokens', operator)).body.items.find(({ name }) => name === 'leaver')
+    expect((await post('/v1/tokens/revoke', { tokenId }, operator)).body.token.revokedBy).toBe('ops')
+    expect((await get('/v1/receipts/key', token)).status).toBe(401)
+  })
+
   test('many calls go in one request, and each has its own answer', async () => {
     const calls = [20, -1].map((amount) => ({ id: `call${amount}`, data: refund(amount) }))
     const lines = (await post('/v1/calls/check', calls)).body.trimEnd().split('\n').sort()
