@@ -2,25 +2,8 @@
 import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
 import { HoldpointError, messageOf } from '#protocol'
-import { addActionCommands } from './commands/actions.js'
-import { addBackupCommands } from './commands/backups.js'
-import { addDoctorCommands } from './commands/doctor.js'
-import { addGrantCommands } from './commands/grants.js'
-import { addHookCommands, isHookCall } from './commands/hook.js'
-import { addHostingCommands } from './commands/hosting.js'
-import { addInboxCommands } from './commands/inbox.js'
-import { addKeyCommands } from './commands/keys.js'
-import { addPauseCommands } from './commands/pause.js'
-import { addMcpCommands } from './commands/mcp.js'
-import { addMigrateCommands } from './commands/migrate.js'
-import { addNatsCommands } from './commands/nats.js'
-import { addPolicyCommands } from './commands/policy.js'
-import { addReceiptCommands } from './commands/receipts.js'
-import { addRunCommands } from './commands/runs.js'
-import { addSetupCommands } from './commands/setup.js'
-import { addSplitKeysCommands } from './commands/split-keys.js'
-import { addTokenCommands } from './commands/tokens.js'
-import { addVoteCommands } from './commands/votes.js'
+import { isHookCall } from './commands/hook.js'
+import { addCommands } from './commands/index.js'
 import { block } from './hook/verdict.js'
 import { printError } from './output.js'
 
@@ -36,32 +19,13 @@ const program = new Command('holdpoint')
   .configureOutput({ outputError: () => undefined })
   .exitOverride()
 
-addSetupCommands(program)
-addTokenCommands(program)
-addKeyCommands(program)
-addSplitKeysCommands(program)
-addNatsCommands(program)
-addMigrateCommands(program)
-addHostingCommands(program)
-addActionCommands(program)
-addVoteCommands(program)
-addRunCommands(program)
-addPauseCommands(program)
-addInboxCommands(program)
-addGrantCommands(program)
-addMcpCommands(program)
-addHookCommands(program)
-addPolicyCommands(program)
-addReceiptCommands(program)
-addBackupCommands(program)
-addDoctorCommands(program)
-
 // A reader that has seen enough, such as `head`, is not a failure.
 process.stdout.on('error', (error: NodeJS.ErrnoException) =>
   process.exit(error.code === 'EPIPE' ? process.exitCode : 1),
 )
 
 try {
+  await addCommands(program, process.argv.slice(2))
   await program.parseAsync()
 } catch (error) {
   process.exitCode = error instanceof CommanderError ? error.exitCode : 1
