@@ -59,7 +59,7 @@ export class People {
   within(members: KnownPerson[], tenant: string | undefined): KnownPerson[] {
     let index = this.byTenant.get(members)
     if (!index) {
-      this.byTenant.set(members, (index = new Map()))
+      this.byTenant.set(members, (index = new Map<string | undefined, KnownPerson[]>()))
       for (const person of members) for (const own of person.tenants ?? [undefined]) file(index, own, person)
     }
     return [...(index.get(undefined) ?? []), ...(index.get(tenant ?? NO_TENANT) ?? [])]
