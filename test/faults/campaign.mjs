@@ -63,17 +63,24 @@ export class Campaign {
     await Promise.all(injections)
   }
 
+  /** Runs the load at full speed up to this many actions, so that they are spread among the faults. */
+  async reach(actions) {
+    this.load.isPaced = false
+    for (let planned; (planned = this.clients.planned.size) < actions;)
+      await until('actions are planned', () => this.clients.planned.size > planned)
+    this.load.isPaced = true
+  }
+
   async run(rounds, actions) {
     let readModels
     const violations = []
     try {
-      for (const round of rounds) {
+      for (const [index, round] of rounds.entries()) {
+        await this.reach((actions * index) / rounds.length)
         await this.inject(round)
         await this.recover()
       }
-      this.load.isPaced = false
-      for (let planned; (planned = this.clients.planned.size) < actions;)
-        await until('actions are planned', () => this.clients.planned.size > planned)
+      await this.reach(actions)
       await this.load.stop()
       await this.finishOpenActions()
       this.say('Rebuilding the read model')
@@ -90,10 +97,11 @@ export class Campaign {
   /** Freezes the active ledger, with the fence taken out of both, until the log shows what that allows. */
   async runWithoutFence() {
     for (const ledger of this.deployment.replicasOf('action-ledger')) ledger.impose({ hasFence: false })
+    const isBroken = async () => !(await readLogs(this.deployment)).verification.ok
     for (let tries = 0; tries < 5; tries++) {
       await this.inject(['freeze-active-ledger'])
-      await sleep(1000)
-      if (!(await readLogs(this.deployment)).verification.ok) break
+      // Once the chain is broken no ledger takes over again, so the one that woke is given ample time.
+      if (await until('the chain breaks', isBroken, 10_000).catch(() => false)) break
     }
     return this.judge()
   }
