@@ -2,7 +2,6 @@ import { RUN_TOOL } from '#protocol'
 import type { Database } from './database.js'
 import { STORED } from './entities.js'
 import { forgetRows, type SeenRow } from './forget-rows.js'
-import { valuesOf, WRITE, type Row } from './write-statement.js'
 
 /** A place in one stream's log: a commit, and the last receipt in it. */
 export interface Position {
@@ -48,20 +47,6 @@ export class StreamRows {
        ON CONFLICT (stream) DO UPDATE SET commit_seq = $2, receipt_seq = $3, hash = $4, mac = $5`,
       [this.stream, commit, seq, hash, mac],
     )
-  }
-
-  /** Gives false, and writes nothing, unless the stored position is still `from`. */
-  async write(from: Position, to: Signed, rows: Row[]): Promise<boolean> {
-    const moved = await this.database.query(WRITE, [
-      this.stream,
-      from.hash,
-      to.commit,
-      to.seq,
-      to.hash,
-      to.mac,
-      ...valuesOf(rows),
-    ])
-    return moved.length === 1
   }
 
   load(ids: string[]): Promise<{ hash?: string; rows: StoredRow[] }> {
