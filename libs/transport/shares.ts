@@ -20,6 +20,9 @@ export const publicQuotas: Quotas = {
   reserve: { calls: 256, bytes: 2 * MB },
 }
 
+/** A gateway repeats each call that it carries until it is answered, so a backlog there costs far more. */
+export const carriedQuotas: Quotas = { ...publicQuotas, each: { ...publicQuotas.each, calls: 4000 } }
+
 /** A service carries the calls of many parties, which have each been held to their own share. */
 const perService = { calls: 100_000, bytes: 256 * MB }
 export const serviceQuotas: Quotas = { each: perService, all: perService, reserve: perService }

@@ -28,7 +28,7 @@ describe('the call desk', () => {
   test('starts all of 1,000 calls in flight without waiting for an answer, and refuses none', async () => {
     const { desk, send, started, replies } = openDesk()
     send('busy', 0, 1000)
-    for (const _ of range(4)) await nextTurn()
+    for (let turn = 0; turn < 4; turn++) await nextTurn()
     expect(started.map(({ id }) => id)).toEqual(range(1000).map((index) => `c${index}`))
     for (const call of started) call.answer('ok')
     await nextTurn()
@@ -42,7 +42,7 @@ describe('the call desk', () => {
     send('flood', 19_500, 1000)
     send('polite', 0, 1)
     expect(started.at(-1).sender.name).toBe('polite')
-    for (const _ of range(100)) await nextTurn()
+    for (let turn = 0; turn < 100; turn++) await nextTurn()
     expect(started.length).toBeLessThan(1000)
     expect(replies.map(({ id, error }) => [id, error.code])).toEqual(
       range(500).map((index) => [`c${20_000 + index}`, 'overloaded']),

@@ -4,7 +4,7 @@ import { DEFAULT_TIMEOUT_MS, limits, operations, type OperationName, type TokenC
 import { Caller } from '#nats'
 import { Runtime } from '#service'
 import { countRefusal } from '#telemetry'
-import { overloaded, partyOf, Shares } from '#transport'
+import { carriedQuotas, overloaded, partyOf, Shares } from '#transport'
 import { Waits } from './draining.js'
 
 const IDLE_CALLERS_KEPT = 1000
@@ -14,7 +14,8 @@ const IDLE_CALLERS_KEPT = 1000
 export class Callers {
   readonly waits = new Waits()
   /** A call counts until it is answered or its time is up, even if whoever asked has hung up. */
-  private readonly shares = new Shares()
+  private readonly calls = new Shares(carriedQuotas)
+  private readonly polls = new Shares()
   private readonly busy = new Map<string, Caller>()
   private readonly idle = new LRUCache<string, Caller>({
     max: IDLE_CALLERS_KEPT,
@@ -26,8 +27,8 @@ export class Callers {
   }
 
   /** For a request from outside. The inbox's own calls are left for the service to refuse. */
-  assertRoom(party: string, operation: string): void {
-    if (this.shares.hasRoom(party)) return
+  assertRoom(party: string, operation: OperationName): void {
+    if (this.sharesOf(operation).hasRoom(party)) return
     countRefusal(operation, 'overloaded')
     throw overloaded
   }
@@ -50,7 +51,7 @@ export class Callers {
     revocations.refuseKnown(tokenId)
     const party = partyOf(claims)
     const json = JSON.stringify(data)
-    this.shares.enter(party, json.length)
+    this.sharesOf(operation).enter(party, json.length)
     const caller = this.busy.get(tokenId) ?? this.idle.get(tokenId) ?? new Caller(this.runtime.bus, claims)
     this.busy.set(tokenId, caller)
     this.idle.delete(tokenId)
@@ -61,9 +62,13 @@ export class Callers {
       revocations.refuseKnown(tokenId)
       throw error
     } finally {
-      this.shares.leave(party, json.length)
+      this.sharesOf(operation).leave(party, json.length)
       if (caller.isIdle && this.busy.delete(tokenId)) this.idle.set(tokenId, caller)
     }
+  }
+
+  private sharesOf(operation: OperationName): Shares {
+    return operations[operation].waits ? this.polls : this.calls
   }
 
   close(): void {

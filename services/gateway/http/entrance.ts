@@ -1,6 +1,6 @@
 import { Injectable, type OnModuleDestroy } from '@nestjs/common'
 import type { FastifyReply, FastifyRequest } from 'fastify'
-import { HoldpointError, limits, type TokenClaims } from '#protocol'
+import { HoldpointError, limits, type OperationName, type TokenClaims } from '#protocol'
 import { countRefusal } from '#telemetry'
 import { overloaded, partyOf, Shares } from '#transport'
 import { Doorman } from '../doorman.js'
@@ -38,7 +38,7 @@ export class Entrance implements OnModuleDestroy {
   }
 
   /** The `onRequest` hook of an operation's routes. */
-  hookFor(operation: string): (request: FastifyRequest, reply: FastifyReply, done: () => void) => void {
+  hookFor(operation: OperationName): (request: FastifyRequest, reply: FastifyReply, done: () => void) => void {
     return (request, reply, done) => {
       const claims = this.identify(request)
       const party = partyOf(claims)
@@ -58,7 +58,7 @@ export class Entrance implements OnModuleDestroy {
   }
 
   /** Whose request it is. Its share may have filled while its body came, and then that is not parsed. */
-  senderOf(request: FastifyRequest, operation: string): TokenClaims {
+  senderOf(request: FastifyRequest, operation: OperationName): TokenClaims {
     const claims = this.claims.get(request)!
     this.callers.assertRoom(partyOf(claims), operation)
     return claims
