@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { isMap, isNode, isPair, isScalar, isSeq, LineCounter, parseDocument, visit, type Document } from 'yaml'
 import type { z } from 'zod'
-import { assertFaithful, errorWithIssues, formatPath, HoldpointError, messageOf } from '#protocol'
+import { assertFaithful, errorWithIssues, formatPath, HoldpointError, limits, messageOf } from '#protocol'
 import { pipelineSchema, type Pipeline } from './schema.js'
 
 interface Fault {
@@ -51,6 +51,12 @@ function parse(text: string, file: string): Pipeline {
     message: code === 'MULTIPLE_DOCS' ? 'a file holds one pipeline' : message,
   }))
   visit(document, {
+    // Turning keys that hold keys into text takes cubic time. Each level is a collection and perhaps a pair.
+    Collection: (_key, { range }, ancestors) => {
+      if (ancestors.length <= 2 * limits.inputDepth) return undefined
+      faults.push({ offset: range![0], message: `this is nested deeper than ${limits.inputDepth} levels` })
+      return visit.BREAK
+    },
     Alias: (_key, alias) => {
       if (!alias.resolve(document))
         faults.push({ offset: alias.range![0], message: `no anchor is named ${alias.source}` })

@@ -1,5 +1,5 @@
 export { answerEach, settleEach, type Call, type Delivery } from './call.js'
 export { JetStreamServer } from './jetstream-server.js'
-export { overloaded, partyOf, Shares } from './shares.js'
+export { carriedQuotas, overloaded, partyOf, Shares } from './shares.js'
 export { unpack } from './unpack.js'
 export { framesOf, toWireError } from './wire-error.js'
