@@ -12,8 +12,6 @@ import { ms, report, ratio } from './report.mjs'
 import { pipeline, startRunner } from './runs.mjs'
 import { request, WideGate } from './wide-gate.mjs'
 
-const TRIALS = 3
-
 /** A pending action makes `pause` exit with a code of its own. */
 async function node(args, { input = '', exitCode = 0, ...options } = {}) {
   const running = promisify(execFile)(process.execPath, args, options)
@@ -50,6 +48,7 @@ async function commandsFor(gate) {
     while ((await agent.getAction(actionId)).status !== 'unknown') await sleep(10)
     return actionId
   }
+  await (await gate.connect('agent', 'watched')).run(request('refund.small'), () => 'ok')
   const workspace = join(gate.data, 'workspace')
   mkdirSync(workspace)
   writeFileSync(join(workspace, 'pipeline.yaml'), JSON.stringify(pipeline))
@@ -104,10 +103,11 @@ async function commandsFor(gate) {
     'receipts key': [],
     'receipts anchor': [],
     'receipts verify': [],
+    backup: [() => [join(gate.data, `${randomUUID()}.backup`)]],
   }
 }
 
-export async function commands() {
+export async function commands({ trials }) {
   const provider = await (await support('oidc')).TestOidc.start()
   await WideGate.use({ issuer: provider.issuer }, async (gate) => {
     const baseline = await bareNodeMs()
@@ -119,7 +119,7 @@ export async function commands() {
         start()
         await node(args, options)
       }
-      add(name, await medianMs(trial, TRIALS))
+      add(name, await medianMs(trial, trials))
     }
     const startedAt = performance.now()
     const stop = await startRunner(gate)

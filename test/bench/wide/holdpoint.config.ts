@@ -29,6 +29,7 @@ export default defineConfig({
   agents: {
     bench: { users: users && [...Array.from({ length: users }, (_, index) => `user-${index}`), 'customer'] },
     rare: {},
+    watched: { observe: true },
   },
   approvers: {
     ...Object.fromEntries(others),

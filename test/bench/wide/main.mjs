@@ -26,6 +26,7 @@ const { values, positionals } = parseArgs({
   options: {
     seconds: { type: 'string', default: '2' },
     actions: { type: 'string', default: '100000' },
+    trials: { type: 'string', default: '3' },
     profile: { type: 'string' },
   },
 })
@@ -35,5 +36,10 @@ if (stranger) throw new Error(`There is no section ${stranger}. Choose among ${O
 
 process.env.HOLDPOINT_LOG_LEVEL ??= 'error'
 if (values.profile) WideGate.nodeOptions = ['--cpu-prof', `--cpu-prof-dir=${values.profile}`]
-const options = { seconds: Number(values.seconds), actions: Number(values.actions), sections }
+const options = {
+  seconds: Number(values.seconds),
+  actions: Number(values.actions),
+  trials: Number(values.trials),
+  sections,
+}
 for (const part of new Set(sections.map((section) => parts[section]))) await part(options)
