@@ -109,6 +109,7 @@ describe('an action', () => {
     expectProblem(await post(`${path}/outcome`, { ...outcome, attemptId: 'another' }), 409, 'outcome_conflict')
     for (let sent = 0; sent < 2; sent++) expect((await post(`${path}/outcome`, outcome)).status).toBe(200)
     expect(await post(`${path}/cancel`)).toMatchObject({ status: 200, body: { status: 'succeeded' } })
+    expect((await get(`${path}/proof`)).body.lines.trimEnd().split('\n')).toHaveLength(8)
     expect((await get(`${path}/receipts`)).body.items.map(({ type }) => type)).toEqual([
       ...['action.planned', 'policy.decision', 'approval.requested', 'approval.resolved'],
       ...['capability.issued', 'capability.consumed', 'execution.started', 'execution.succeeded'],
