@@ -1,3 +1,4 @@
+import type { Approval, Delivery, Edit, Standing } from './approvals.js'
 import type { Checkpoint, CheckpointRequest, Upload } from './checkpoints.js'
 import type { Json } from './json.js'
 import type { Handover } from './runs.js'
@@ -10,7 +11,6 @@ export const actionStatuses = [...openStatuses, ...closedStatuses] as const
 export type ClosedStatus = (typeof closedStatuses)[number]
 export type ActionStatus = (typeof actionStatuses)[number]
 export type Effect = 'allow' | 'ask' | 'deny'
-export type Decision = 'approved' | 'denied'
 export type Outcome = 'succeeded' | 'failed'
 
 export function isOpenStatus(status: ActionStatus): boolean {
@@ -66,74 +66,6 @@ export interface PolicyDecision {
   /** Set on a denial that no rule asked for. */
   code?: 'policy_failed' | 'authorizer_denied' | 'authorizer_failed'
   policyVersion: string
-}
-
-export interface Vote {
-  decision: Decision
-  approver: string
-  /** The channel, such as `api` or `cli`. */
-  via: string
-  /** The relay that vouched for the approver. */
-  relay?: string
-  /** The action whose standing approval cast this vote. */
-  standing?: string
-  reason?: string
-  at: string
-}
-
-export interface Approval {
-  /** Names, groups or `requester`. Absent when any configured approver may decide. */
-  approvers?: string[]
-  quorum: number
-  votes: Vote[]
-  /** When more people will be asked. */
-  escalatesAt?: string
-  /** The most that the rule lets an approver grant as a standing approval. */
-  standing?: { maxMs: number; maxUses: number; upTo: string[] }
-  deliveries: Delivery[]
-}
-
-export type DeliveryKind = 'request' | 'reminder' | 'escalation' | 'wake-up'
-export type DeliveryStatus = 'pending' | 'sent' | 'failed'
-
-/** How telling one recipient went. */
-export interface Delivery {
-  via: string
-  to?: string
-  kind: DeliveryKind
-  status: DeliveryStatus
-  failures: number
-  /** Why it last failed. */
-  code?: string
-  sentAt?: string
-  /** When the channel next sees to it. A failed delivery without this has been given up. */
-  dueAt?: string
-}
-
-export interface Edit {
-  by: string
-  at: string
-  previousHash: string
-  inputHash: string
-  /** The paths that changed. */
-  changed: string[]
-}
-
-/** Asks that later requests of the same kind pass without anyone being asked. */
-export interface StandingRequest {
-  forMs: number
-  maxUses: number
-  /** A ceiling for each field that the rule lists in `upTo`. */
-  upTo?: Record<string, number>
-}
-
-export interface Standing {
-  by: string
-  expiresAt: string
-  maxUses: number
-  uses: number
-  upTo: Record<string, number>
-  revokedBy?: string
 }
 
 /** Who closed an action, and why. */
@@ -250,35 +182,6 @@ export interface Page<Item> {
   items: Item[]
   nextCursor: string | null
 }
-
-export interface Receipt {
-  seq: number
-  stream: string
-  type: string
-  at: string
-  actionId: string
-  data: Record<string, Json>
-  hash: string
-  /** On the last receipt of each commit. */
-  seal?: Seal
-}
-
-export interface Seal {
-  format: number
-  keyId: string
-  signature: string
-}
-
-/** A signed tip of one chain. */
-export interface Tip extends Seal {
-  stream: string
-  seq: number
-  hash: string
-}
-
-export type Verification =
-  | { ok: true; receipts: number; streams: { stream: string; receipts: number; hash: string }[] }
-  | { ok: false; stream?: string; firstBadSeq: number; reason: string }
 
 export interface DeadLetter {
   agent: string

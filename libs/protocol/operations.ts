@@ -3,28 +3,25 @@ import type {
   ActionFilter,
   ActionRequest,
   DeadLetter,
-  Decision,
   Execution,
   Outcome,
   Page,
   PolicyDecision,
   Prepared,
-  Receipt,
-  StandingRequest,
   Started,
-  Tip,
-  Verification,
 } from './actions.js'
+import type { Decision, StandingRequest } from './approvals.js'
+import type { Receipt, Tip, Verification } from './receipts.js'
 import type { WireError } from './errors.js'
 import type { Json } from './json.js'
 import { roles, type Role } from './principal.js'
 import type { RunOperations } from './runs.js'
+import type { TokenOperations } from './tokens.js'
 
 export interface PrepareRequest extends ActionRequest {
   /** The caller is about to run the tool, and the gate may tell this attempt to go in the same trip. */
   attemptId?: string
 }
-import type { TokenOperations } from './tokens.js'
 
 export interface VoteRequest {
   decision: Decision

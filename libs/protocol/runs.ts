@@ -1,4 +1,5 @@
-import type { Approval, Ending, Outcome, Page } from './actions.js'
+import type { Ending, Outcome, Page } from './actions.js'
+import type { Approval } from './approvals.js'
 import { clip, HoldpointError } from './errors.js'
 import type { Json } from './json.js'
 

@@ -4,7 +4,7 @@ import { NestFactory } from '@nestjs/core'
 import type { MicroserviceOptions } from '@nestjs/microservices'
 import { Config } from '#config'
 import type { ServiceName } from '#keys'
-import { assertNotRestoring } from './backup-hold.js'
+import { assertNotRestoring } from './recovery/backup-hold.js'
 import { Runtime, type Environment } from './runtime.js'
 import { watchService } from './watch-service.js'
 

@@ -44,7 +44,7 @@ export function describeStandings(actions: Action[]): string {
   return table([['GIVEN ON', 'TOOL', 'USER', 'STANDING APPROVAL'], ...rows])
 }
 
-export function describeReceipts(receipts: Receipt[]): string {
+function describeReceipts(receipts: Receipt[]): string {
   return table([
     ['SEQ', 'AT', 'TYPE', 'HASH'],
     ...receipts.map(({ seq, at, type, hash }) => [seq, at, type, hash.slice(0, 12)]),

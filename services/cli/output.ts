@@ -14,7 +14,7 @@ export function visible(text: string): string {
 }
 
 /** The same for text whose line breaks are our own. JSON stays valid, and equal. */
-export function visibleLines(text: string): string {
+function visibleLines(text: string): string {
   return text.split('\n').map(visible).join('\n')
 }
 

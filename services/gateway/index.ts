@@ -25,8 +25,8 @@ import { Bouncer } from './tokens/bouncer.js'
 import { OpenActions } from './tokens/open-actions.js'
 import { Register } from './tokens/register.js'
 import { TokensController } from './tokens/tokens.controller.js'
-import { Anchoring } from './watching/anchoring.js'
-import { LogWatch } from './watching/log-watch.js'
+import { Anchoring } from './verifying/anchoring.js'
+import { LogWatch } from './verifying/log-watch.js'
 
 export interface Gateway extends Service {
   /** Opens the HTTP port, and gives the one that it got. */

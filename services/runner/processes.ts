@@ -10,7 +10,7 @@ export function signal(pid: number, name: NodeJS.Signals | 0): boolean {
 }
 
 /** On Linux: the processes in the step's session, whatever their group, and those descended from them. */
-export function familyOf(leader: number): number[] {
+function familyOf(leader: number): number[] {
   if (!existsSync('/proc/self/stat')) return []
   const all = readdirSync('/proc').flatMap((name) => {
     if (!/^\d+$/.test(name)) return []

@@ -15,7 +15,7 @@ function jwt(signer, subject, nats) {
 }
 
 /**
- * What a platform team sets up for a server in operator mode, as docs/existing-servers.md describes it. It writes
+ * What a platform team sets up for a server in operator mode, as docs/servers.md describes it. It writes
  * `<user>.creds` for each service's user and `agents.creds`, and gives the server's settings.
  */
 export function operatorMode(keys, folder) {

@@ -24,7 +24,7 @@ import {
   tipOf,
   verifyExport,
 } from '#receipts'
-import { csvWriter } from '../../dist/services/cli/csv.js'
+import { csvWriter } from '../../dist/services/cli/receipts/csv.js'
 import { chainOf, newKeys, seeded } from './chains.js'
 
 const scratch = mkdtempSync(join(tmpdir(), 'holdpoint-evidence-'))

@@ -2,8 +2,8 @@ import { expect, test } from '@jest/globals'
 import { HoldpointError } from '#protocol'
 import { successorText, TipChecker, tipOf } from '#receipts'
 import { LogReader } from '#service'
-import { ChainWatch } from '../../dist/services/gateway/watching/chain-watch.js'
-import { Pace } from '../../dist/services/gateway/watching/pace.js'
+import { ChainWatch } from '../../dist/services/gateway/verifying/chain-watch.js'
+import { Pace } from '../../dist/services/gateway/verifying/pace.js'
 import { chainOf, newKeys } from './chains.js'
 
 const [old, next] = [newKeys(), newKeys()]

@@ -3,9 +3,9 @@ import { Option, type Command } from 'commander'
 import { tailCursor, type Receipt } from '#protocol'
 import { linesOf } from '#receipts'
 import { run, wholeNumber, type Context } from '../context.js'
-import { exportedPages, proofPages } from '../exported-pages.js'
+import { exportedPages, proofPages } from '../receipts/exported-pages.js'
 import { pour, print } from '../output.js'
-import { verify } from './verify.js'
+import { verify } from '../receipts/verify.js'
 
 const FOLLOW_MS = 500
 
@@ -70,7 +70,7 @@ function tail(context: Context, { lines, follow }: { lines: number; follow?: tru
 }
 
 async function exportLog(context: Context, { action, format }: { action?: string; format: string }): Promise<void> {
-  const write = format === 'csv' ? (await import('../csv.js')).csvWriter() : (lines: string) => lines
+  const write = format === 'csv' ? (await import('../receipts/csv.js')).csvWriter() : (lines: string) => lines
   await context.withGate(async (gate) => {
     for await (const { lines } of action === undefined ? exportedPages(gate) : proofPages(gate, action))
       await pour(write(lines))

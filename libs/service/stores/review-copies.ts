@@ -3,7 +3,7 @@ import { hashOf } from '#config'
 import { needsCopy, type CopyRef, type Usable } from '#lifecycle'
 import { HoldpointError, type Json } from '#protocol'
 import { copyStream } from '#topology'
-import { Runtime } from './runtime.js'
+import { Runtime } from '../runtime.js'
 import { SealedShelf } from './sealed-shelf.js'
 
 export interface ReviewCopy {

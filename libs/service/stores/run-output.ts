@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common'
 import { HoldpointError, type AnswerOf, type OutputPart } from '#protocol'
 import { outputStream, outputSubject } from '#topology'
-import { Presenter } from './presenter.js'
-import { Runtime } from './runtime.js'
+import { Presenter } from '../presenter.js'
+import { Runtime } from '../runtime.js'
 
 /** Even if every character needs an escape, a page with one more part fits one NATS message. */
 const PAGE_LENGTH = 128 * 1024

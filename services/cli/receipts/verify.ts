@@ -3,9 +3,9 @@ import type { Session } from '#client'
 import { HoldpointError, messageOf, type Tip, type Verification } from '#protocol'
 import { isProof, readAnchorFile, readKeyRing, verifyExport, verifyProof, type Pieces } from '#receipts'
 import type { Context } from '../context.js'
-import { exportedPages } from '../exported-pages.js'
+import { exportedPages } from './exported-pages.js'
 import { count, note, table } from '../output.js'
-import { describeFault, describeProof } from '../verdicts.js'
+import { describeFault, describeProof } from './verdicts.js'
 
 const NEWEST_SHOWN = 5
 /** Just under the size at which V8 gives each string pages of its own. */

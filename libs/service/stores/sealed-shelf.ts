@@ -3,8 +3,8 @@ import { Vault } from '#keys'
 import type { CopyRef } from '#lifecycle'
 import { streamOf } from '#protocol'
 import type { Shelf } from '#topology'
-import { Batcher } from './batcher.js'
-import type { Runtime } from './runtime.js'
+import { Batcher } from '../batcher.js'
+import type { Runtime } from '../runtime.js'
 
 /** Reading one text reads its whole batch, so batches are kept small. */
 const MAX_BATCH_BYTES = 64 * 1024

@@ -3,7 +3,7 @@ import { Vault } from '#keys'
 import type { StoredCheckpoint } from '#lifecycle'
 import { checkpointTooLarge, HoldpointError, limits, type Principal, type Upload } from '#protocol'
 import { checkpointStream, checkpointSubject } from '#topology'
-import { Runtime } from './runtime.js'
+import { Runtime } from '../runtime.js'
 
 /**
  * The archives of checkpoints. Each chunk is encrypted, and written once to a subject of its own, so any replica can

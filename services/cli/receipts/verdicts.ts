@@ -1,6 +1,6 @@
 import type { Receipt, Verification } from '#protocol'
 import type { ProofVerification } from '#receipts'
-import { count, table } from './output.js'
+import { count, table } from '../output.js'
 
 export function describeFault({ firstBadSeq, stream, reason }: Verification & { ok: false }): string {
   return `BROKEN at receipt ${firstBadSeq}${stream ? ` of the stream ${stream}` : ''}: ${reason}.`

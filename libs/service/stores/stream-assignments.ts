@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common'
 import { KeyValue } from '#nats'
 import { assignmentBucket } from '#topology'
-import { Runtime } from './runtime.js'
+import { Runtime } from '../runtime.js'
 
 /**
  * Which receipt stream each agent writes to. It is fixed at the agent's first action: after a move, the other
