@@ -6,7 +6,8 @@ import { defaultResource, detectResources, envDetector, resourceFromAttributes }
 import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from '@opentelemetry/sdk-trace-base'
 import type { Logger } from 'pino'
 import { messageOf } from '#protocol'
-import { traceIdOf, type Exporting, type Tracer } from './tracing.js'
+import { traceIdOf } from './trace-id.js'
+import type { Exporting, Tracer } from './tracing.js'
 
 const LAST_FLUSH_MS = 2000
 

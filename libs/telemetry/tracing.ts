@@ -25,11 +25,6 @@ export interface Exporting {
 
 let exporting: Exporting | undefined
 
-/** An action's id ends in 24 digits of a keyed hash. They are its trace's id, so no service stores or passes on a context. */
-export function traceIdOf(actionId: string): string {
-  return actionId.slice(-24).padStart(32, '0')
-}
-
 /** Loads OpenTelemetry only if its standard variables name somewhere to send traces. */
 export async function startTracing(log: Logger): Promise<Exporting | undefined> {
   const setting = (name: string): string | undefined => process.env[`OTEL_${name}`]?.trim().toLowerCase() || undefined
