@@ -10,6 +10,7 @@ const MIGRATIONS_TABLE = 'holdpoint_migrations'
 const TABLES = ['holdpoint_actions', 'holdpoint_entries', 'holdpoint_jobs', 'holdpoint_positions', MIGRATIONS_TABLE]
 const ARE_WHOLE = 'SELECT bool_and(to_regclass(name) IS NOT NULL) AS whole FROM unnest($1::text[]) AS name'
 const MIGRATION_LOCK = 0x686f6c64
+const STALL_MS = 2000
 const migrations = [CreateReadModel, IndexFilters]
 
 export function isMissingTable(error: unknown): boolean {
@@ -17,9 +18,13 @@ export function isMissingTable(error: unknown): boolean {
 }
 
 export class Database {
-  private constructor(private readonly source: DataSource) {}
+  private constructor(
+    private readonly source: DataSource,
+    /** It lives and dies with this process, which is its only writer. */
+    readonly isEmbedded: boolean,
+  ) {}
 
-  static async connect(url: string, poolSize: number): Promise<Database> {
+  static async connect(url: string, poolSize: number, isEmbedded = false): Promise<Database> {
     const source = new DataSource({
       type: 'postgres',
       driver: pg,
@@ -36,7 +41,7 @@ export class Database {
       migrationsTableName: MIGRATIONS_TABLE,
     })
     try {
-      return new Database(await source.initialize())
+      return new Database(await source.initialize(), isEmbedded)
     } catch (cause) {
       throw new HoldpointError('database_failed', `Cannot connect to PostgreSQL: ${messageOf(cause)}`, { cause })
     }
@@ -69,8 +74,14 @@ export class Database {
     return this.attempt(() => this.source.query<Result[]>(sql, parameters))
   }
 
+  /** The server ends it if this process stalls, since a frozen ledger's locks would keep out its successor. */
   transaction<Result>(work: (query: Database['query']) => Promise<Result>): Promise<Result> {
-    return this.attempt(() => this.source.transaction((manager) => work((sql, values) => manager.query(sql, values))))
+    return this.attempt(() =>
+      this.source.transaction(async (manager) => {
+        if (!this.isEmbedded) await manager.query(`SET LOCAL idle_in_transaction_session_timeout = ${STALL_MS}`)
+        return work((sql, values) => manager.query(sql, values))
+      }),
+    )
   }
 
   withActions<Result>(work: (actions: Repository<ActionRow>) => Promise<Result>): Promise<Result> {

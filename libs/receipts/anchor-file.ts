@@ -1,9 +1,14 @@
-import { open, readFile } from 'node:fs/promises'
+import { createReadStream } from 'node:fs'
+import { open, readFile, stat } from 'node:fs/promises'
 import { dirname } from 'node:path'
+import { text as textOf } from 'node:stream/consumers'
 import { HoldpointError, messageOf, type Tip } from '#protocol'
 
 /** How every scheduled anchor begins. */
 const START = '{"at":"'
+
+/** Over a week of one stream's anchors, at the default pace. */
+const TAIL_BYTES = 1024 * 1024
 
 export function anchorText(tips: Tip[], at: Date): string {
   return JSON.stringify({ at: at.toISOString(), tips })
@@ -38,6 +43,18 @@ export async function readAnchorFile(file: string, onCutShort?: (line: number) =
   }
 }
 
+/** The tips at the end of a file that only grows. It passes over what it cannot read, since nobody can mend that. */
+export async function latestAnchors(file: string): Promise<Tip[]> {
+  const start = Math.max(0, (await stat(file)).size - TAIL_BYTES)
+  const lines = (await textOf(createReadStream(file, { start }))).split('\n')
+  return lines.flatMap((line) => tipsOf(parsed(line.trim())) ?? [])
+}
+
+function tipsOf(anchor: unknown): Tip[] | undefined {
+  const tips = (anchor as { tips?: unknown } | null | undefined)?.tips
+  return Array.isArray(tips) && tips.every(isTip) ? tips : undefined
+}
+
 function tipsIn(text: string, onCutShort?: (line: number) => void): Tip[] {
   if (text.startsWith('\uFFFD')) throw new Error('it is not UTF-8')
   const lines = parsed(text.trim()) === undefined ? text.split('\n') : [text]
@@ -46,15 +63,15 @@ function tipsIn(text: string, onCutShort?: (line: number) => void): Tip[] {
   for (const [index, saved] of lines.entries()) {
     const line = saved.trim()
     if (line === '') continue
-    const anchor = parsed(line) as { tips?: unknown } | null | undefined
+    const anchor = parsed(line)
     // A crash or a full disk leaves such a line, and nobody can take it out of a file that is append-only.
     if (anchor === undefined && START.startsWith(line.slice(0, START.length))) {
       onCutShort?.(index + 1)
       continue
     }
-    if (!Array.isArray(anchor?.tips) || !anchor.tips.every(isTip))
-      throw new Error(`line ${index + 1} is not what \`holdpoint receipts anchor\` prints`)
-    for (const tip of anchor.tips) tips.set(JSON.stringify(tip), tip)
+    const found = tipsOf(anchor)
+    if (!found) throw new Error(`line ${index + 1} is not what \`holdpoint receipts anchor\` prints`)
+    for (const tip of found) tips.set(JSON.stringify(tip), tip)
     anchors++
   }
   if (anchors === 0) throw new Error('it holds no anchor')

@@ -1,4 +1,4 @@
-export { anchorText, appendAnchor, readAnchorFile } from './anchor-file.js'
+export { anchorText, appendAnchor, latestAnchors, readAnchorFile } from './anchor-file.js'
 export { ChainFault, ChainVerifier, intact } from './chain-verifier.js'
 export { CommitBuilder } from './commit-builder.js'
 export { GENESIS, linesOf, tipOf, type Link } from './format.js'

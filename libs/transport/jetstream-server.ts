@@ -8,6 +8,7 @@ import type { Tracer } from '#telemetry'
 import { callRoute, type Route } from '#topology'
 import { CallDesk, type Admit } from './call-desk.js'
 import type { Call, Delivery } from './call.js'
+import { EventDesk } from './event-desk.js'
 import { traceCalls } from './trace-calls.js'
 
 const DRAIN_MS = 2000
@@ -22,7 +23,7 @@ const CLUSTER_UPKEEP_MS = 60_000
 export class JetStreamServer extends Server implements CustomTransportStrategy {
   private readonly attached = new Map<Route, () => void>()
   private readonly restoring = new Set<Route>()
-  private readonly eventsInHand = new Set<string>()
+  private readonly events = new EventDesk()
   private readonly gathered = new Map<string, (Call | Delivery)[]>()
   private readonly desk: CallDesk
   private readonly upkeep: NodeJS.Timeout
@@ -114,19 +115,6 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
     this.restoring.delete(route)
   }
 
-  private deliveriesOf(message: Message): Delivery[] {
-    // The reply subject is $JS.ACK.<stream>.<consumer>.<delivery count>.<stream sequence>.…
-    const [, , stream, , , sequence] = message.reply!.split('.')
-    const key = `${stream} ${sequence}`
-    if (this.eventsInHand.has(key)) return []
-    this.eventsInHand.add(key)
-    const finish = (isAcknowledged: boolean): void => {
-      this.eventsInHand.delete(key)
-      if (isAcknowledged) message.respond('+ACK')
-    }
-    return [{ subject: message.subject, data: message.data, finish }]
-  }
-
   /** Nest spends more on calling a handler than most calls cost, so messages that were read together share one. */
   private gather(pattern: string, items: (Call | Delivery)[]): void {
     const batch = this.gathered.get(pattern)
@@ -146,7 +134,7 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
       this.gather(pattern, calls)
     }
     try {
-      if (route.consumer.ack) this.gather(pattern, this.deliveriesOf(message))
+      if (route.consumer.ack) this.gather(pattern, this.events.open(message))
       else this.desk.open(message, route.once ?? false, handleCalls)
     } catch (error) {
       // The client library closes the whole connection when a subscriber throws.

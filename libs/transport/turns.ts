@@ -14,6 +14,7 @@ const weights: Partial<Record<string, number>> = {
   listTokens: 128,
   export: 128,
   verify: 128,
+  proof: 128,
   deadLetters: 128,
   runOutput: 64,
   getChunk: 64,

@@ -37,7 +37,7 @@ const KEEPER = `
   [ -n "$pause" ] || rm -rf "$folder"`
 
 /** Starts a real PostgreSQL server on a free loopback port, with its data in a temporary folder. */
-export async function startRealPostgres(): Promise<RealPostgres> {
+export async function startRealPostgres({ fsync = false } = {}): Promise<RealPostgres> {
   const bin = findBinaries() ?? (await install())
   // PostgreSQL refuses to run as root, and root's own temporary folder may be closed to other users.
   const user = isRoot ? { uid: idOfNobody('-u'), gid: idOfNobody('-g') } : undefined
@@ -49,7 +49,19 @@ export async function startRealPostgres(): Promise<RealPostgres> {
 
   async function resume(): Promise<void> {
     if (halt) return
-    const server = [join(bin, 'postgres'), '-D', data, '-h', '127.0.0.1', '-p', String(port), '-k', '', '-F']
+    const server = [
+      join(bin, 'postgres'),
+      '-D',
+      data,
+      '-h',
+      '127.0.0.1',
+      '-p',
+      String(port),
+      '-k',
+      '',
+      '-c',
+      `fsync=${fsync}`,
+    ]
     const keeper = spawn('/bin/sh', ['-c', KEEPER, 'sh', folder, ...server], { ...options, detached: true })
     const closed = once(keeper, 'close')
     halt = async () => {

@@ -23,6 +23,7 @@ export async function sql(url, text, parameters = []) {
 /** The deployed form: each service in a `holdpoint serve` process of its own, on a real nats-server and PostgreSQL. */
 export class SeparateGate extends TestGate {
   postgres
+  postgresOptions
   nats
   /** The newest process of each service. */
   services = {}
@@ -105,7 +106,7 @@ export class SeparateGate extends TestGate {
   }
 
   async setUp() {
-    this.postgres = await startRealPostgres()
+    this.postgres = await startRealPostgres(this.postgresOptions)
     await this.printedBy(['keys', 'init'])
     writeFileSync(join(this.folder, 'nats.conf'), await this.printedBy(['nats', 'config']), { mode: 0o600 })
     await this.startNats()

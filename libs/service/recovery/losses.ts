@@ -15,6 +15,8 @@ export interface Loss {
   isAccepted: boolean
   /** The receipt that a ledger missed when it halted. If the log turns out to hold it, nothing was lost. */
   missing?: Link & { stream: string }
+  /** With `missing`, the epoch of the loss whose record this one replaced. */
+  after?: number
 }
 
 /** A stream has one once its action ids may have had an earlier life: after a loss, or with pruning. */

@@ -6,6 +6,7 @@ import { Database } from '#read-model'
 import { Signer, TipChecker } from '#receipts'
 import { LogReader, Runtime } from '#service'
 import { ledgerOperation, serviceRoute } from '#topology'
+import { CATCH_UP_MS } from '../losses/loss-watch.js'
 import { Peers } from './peers.js'
 import { provision } from './provision.js'
 import { Seat } from './seat.js'
@@ -18,8 +19,6 @@ const STANDBY_POLL_MS = 200
 const POLLS_YIELDED = 5
 /** At most one stream is handed over in this time, so that the other ledger's count has caught up before the next. */
 const SHARE_MS = 1000
-/** A cluster's new leader may show a short log while it catches up. One that stays short for this long is short. */
-const DOUBT_MS = 15_000
 const SHUTDOWN_MS = 3000
 const LONGEST_PAUSE_MS = 2000
 
@@ -94,7 +93,7 @@ export class Leaders implements OnApplicationBootstrap, OnApplicationShutdown {
         const code = error instanceof HoldpointError ? error.code : undefined
         const isDoubtful = jetStream.isClustered && (code === 'log_behind' || code === 'chain_broken')
         if (isDoubtful) doubtedSince = Math.min(doubtedSince, performance.now())
-        if (isDoubtful ? performance.now() - doubtedSince > DOUBT_MS : code !== 'unavailable')
+        if (isDoubtful ? performance.now() - doubtedSince > CATCH_UP_MS : code !== 'unavailable')
           return environment.halt(error)
         log.warn({ stream }, `The ledger starts again from the log: ${messageOf(error)}`)
         await sleep(Math.min(25 * 2 ** failures++, LONGEST_PAUSE_MS), undefined, { signal }).catch(() => undefined)

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { HoldpointError } from '#protocol'
-import type { Link } from '#receipts'
-import { configuredAnchors, furthestTips, logHolds, Losses, type LedgerCall, type Loss, type Reckoning } from '#service'
+import { latestAnchors, type Link } from '#receipts'
+import { furthestTips, logHolds, Losses, type LedgerCall, type Loss, type Reckoning } from '#service'
 import type { TermContext } from '../leading/term.js'
 import type { ActionStore } from '../state/action-store.js'
 import type { Projector } from '../state/projector.js'
@@ -10,6 +10,8 @@ import { Writer } from '../writing/writer.js'
 
 const ACTIONS_PER_ROUND = 1000
 const POLL_MS = 2000
+/** A cluster's new leader may show a short log while it catches up. One that stays short for this long is short. */
+export const CATCH_UP_MS = 15_000
 /** How long an agent may be expected to go on retrying a request. */
 const DOUBT_MS = 24 * 3_600_000
 
@@ -45,7 +47,8 @@ export class LossWatch {
   async haltUnlessAccepted(witness: string, { seq, hash }: Link): Promise<void> {
     const { stream } = this.context
     if (this.pending?.isAccepted) return
-    if (!this.pending) await this.losses.record({ isAccepted: false, missing: { stream, seq, hash } })
+    if (!this.pending)
+      await this.losses.record({ isAccepted: false, missing: { stream, seq, hash }, after: this.latest?.epoch })
     throw new HoldpointError(
       'log_behind',
       `${witness} has seen receipt ${seq} of the stream ${stream}, which this log does not hold. ` +
@@ -57,7 +60,7 @@ export class LossWatch {
   async voidApprovals(store: ActionStore, projector: Projector, watch: Watch): Promise<void> {
     const { context, losses, pending, latest } = this
     const { stream, runtime } = context
-    if (pending && !(pending.missing && (await logHolds(runtime.jetStream, pending.missing)))) {
+    if (pending && !(await this.isFalseAlarm(pending))) {
       // Nobody hears of these commits: a job that began now could let an action lapse before its turn.
       const writer = new Writer(context, store, projector, () => undefined, watch)
       let actions = 0
@@ -100,9 +103,28 @@ export class LossWatch {
     }
   }
 
+  /** It is none if it stands in for an earlier loss that this stream has yet to deal with. */
+  private async isFalseAlarm({ missing, after }: Loss): Promise<boolean> {
+    const { runtime, signal } = this.context
+    if (!missing || after !== this.reckoning?.epoch) return false
+    const until = performance.now() + (runtime.jetStream.isClustered ? CATCH_UP_MS : 0)
+    while (!(await logHolds(runtime.jetStream, missing))) {
+      if (performance.now() >= until) return false
+      await sleep(POLL_MS / 4, undefined, { signal })
+    }
+    return true
+  }
+
   private async checkAnchors(): Promise<void> {
     const { stream, runtime, checker } = this.context
-    const tip = furthestTips(await configuredAnchors(runtime.config), checker).get(stream)
+    const file = runtime.config.settings.anchors?.file
+    const unread = (error: NodeJS.ErrnoException): [] => {
+      // The gateway writes the file, so it may be on another machine, or not there yet.
+      if (error.code !== 'ENOENT')
+        runtime.log.warn({ stream }, `The log is not checked against its anchors: ${error.message}`)
+      return []
+    }
+    const tip = furthestTips(file ? await latestAnchors(file).catch(unread) : [], checker).get(stream)
     if (!tip || tip.hash === this.reckoning?.excused || (await logHolds(runtime.jetStream, tip))) return
     await this.haltUnlessAccepted('The anchor file', tip)
     this.reckoning = { ...this.reckoning, excused: tip.hash }

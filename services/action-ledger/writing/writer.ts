@@ -128,8 +128,11 @@ export class Writer {
     const { stream, runtime, signer, logReader, seat } = this.context
     if (changed.size === 0) {
       // A repeat or a refusal is only true if nobody else has written since.
-      if (answers.length === 0 || ((await logReader.lastCommit(stream)) === commit - 1 && seat.isBeyondDoubt)) return
-      throw new HoldpointError('unavailable', 'Another ledger may have written to the log')
+      if (answers.length > 0 && (await logReader.lastCommit(stream)) !== commit - 1)
+        throw new HoldpointError('unavailable', 'Another ledger has written to the log')
+      if (seat.isBeyondDoubt) return
+      const doubt = new HoldpointError('unavailable', 'Another ledger may have written to the log')
+      return answers.splice(0).forEach(({ job }) => job.reject(doubt))
     }
     const beganAt = performance.now()
     await runtime.jetStream.append(logStream(stream).subjects[0], receipts.seal(signer), commit - 1)

@@ -10,6 +10,8 @@ import { Launcher } from '../launcher.js'
 import { Results } from './results.js'
 import { runTool, type TryResult } from './tries.js'
 
+/** Enough for a cluster's election, or a ledger's failover. */
+const LAST_REPORT_MS = 10_000
 const RETRY_MS = 500
 const REPORT_FOR_MS = 3_600_000
 
@@ -134,11 +136,12 @@ export class ToolHost implements OnModuleDestroy {
 
   /** This process alone holds the attempt, so it outwaits a ledger that is down. */
   private async persist<Result>(work: () => Promise<Result>): Promise<Result> {
-    for (const until = performance.now() + REPORT_FOR_MS; ; await sleep(RETRY_MS)) {
+    for (const since = performance.now(); ; await sleep(RETRY_MS)) {
       try {
         return await work()
       } catch (error) {
-        if (!isTransient(error) || this.isStopping || performance.now() > until) throw error
+        const patienceMs = this.isStopping ? LAST_REPORT_MS : REPORT_FOR_MS
+        if (!isTransient(error) || performance.now() - since > patienceMs) throw error
       }
     }
   }

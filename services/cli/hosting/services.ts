@@ -22,6 +22,6 @@ function withDatabase(start: (environment: Environment, database: Database) => P
   return async (environment, database) => start(environment, await database())
 }
 
-export async function connectDatabase(url: string, poolSize = 4): Promise<Database> {
-  return (await import('#read-model')).Database.connect(url, poolSize)
+export async function connectDatabase(url: string, poolSize = 4, isEmbedded = false): Promise<Database> {
+  return (await import('#read-model')).Database.connect(url, poolSize, isEmbedded)
 }

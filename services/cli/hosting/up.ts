@@ -34,7 +34,9 @@ export async function up(
       Promise.all(serviceNames.map((name) => services[name]())),
     ])
     // The embedded PostgreSQL is a single session, so the services share one connection to it.
-    const database = await host.keep(connectDatabase(databaseUrl, process.env.DATABASE_URL ? undefined : 1))
+    const database = await host.keep(
+      process.env.DATABASE_URL ? connectDatabase(databaseUrl) : connectDatabase(databaseUrl, 1, true),
+    )
 
     // NATS comes up just before the gateway, which answers its logins: an agent that is refused twice may give up.
     const natsUrl = process.env.NATS_URL || (await startNats(host, folder, natsPort, log))
