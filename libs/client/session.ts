@@ -83,6 +83,9 @@ export class Session {
 export function assertSendable(request: object): void {
   if (typeof request !== 'object' || !request)
     throw new HoldpointError('invalid_request', 'The request must be an object')
-  for (const [field, value] of Object.entries(request)) if (value !== undefined) assertFaithful(value, field)
+  for (const field of Object.keys(request)) {
+    const value = (request as Record<string, unknown>)[field]
+    if (value !== undefined) assertFaithful(value, field)
+  }
   if ('actionId' in request) streamOf(String(request.actionId))
 }

@@ -29,50 +29,61 @@ export function jsonFault(code: ErrorCode, path: Path, message: string): Holdpoi
  * `undefined` as absent.
  */
 export function assertFaithful(value: unknown, name: string, limitBytes: number = limits.inputBytes): void {
-  const path: PropertyKey[] = [name]
-  const ancestors: object[] = []
-  // Shared references can make a small value enormous once written out; each value takes at least one byte.
-  let room = limitBytes
+  new Walk(name, limitBytes).visit(value)
+}
 
-  function refuse(message: string): never {
-    throw jsonFault('invalid_input', path, message)
+class Walk {
+  private readonly path: PropertyKey[]
+  private readonly ancestors: object[] = []
+  /** Shared references can make a small value enormous once written out; each value takes at least one byte. */
+  private room: number
+
+  constructor(
+    private readonly name: string,
+    private readonly limitBytes: number,
+  ) {
+    this.path = [name]
+    this.room = limitBytes
   }
 
-  function visitChild(key: PropertyKey, child: unknown): void {
-    path.push(key)
-    visit(child)
-    path.pop()
+  visit(node: unknown): void {
+    this.room -= typeof node === 'string' ? node.length + 1 : 1
+    if (this.room < 0) throw tooLarge(this.name, this.limitBytes)
+    if (node === null || typeof node === 'boolean') return
+    if (typeof node === 'object') return this.visitObject(node)
+    if (typeof node === 'string') return node.isWellFormed() ? undefined : this.refuse('has a lone surrogate')
+    const fault = typeof node === 'number' ? numberFault(node) : `is ${node === undefined ? '' : 'a '}${typeof node}`
+    if (fault) this.refuse(fault)
   }
 
-  function visitObject(node: object): void {
-    if (ancestors.includes(node)) refuse('contains itself')
+  private visitObject(node: object): void {
+    const { ancestors } = this
+    if (ancestors.includes(node)) this.refuse('contains itself')
     if (ancestors.push(node) > limits.inputDepth) {
-      throw jsonFault('input_too_deep', path.slice(0, 8), `is nested deeper than ${limits.inputDepth} levels`)
+      throw jsonFault('input_too_deep', this.path.slice(0, 8), `is nested deeper than ${limits.inputDepth} levels`)
     }
     if (Array.isArray(node)) {
-      for (let index = 0; index < node.length; index++) visitChild(index, node[index])
+      for (let index = 0; index < node.length; index++) this.visitChild(index, node[index])
     } else if (isPlain(node)) {
       for (const key of Object.keys(node)) {
-        if (!key.isWellFormed()) refuse('has a key with a lone surrogate')
-        if (node[key] !== undefined) visitChild(key, node[key])
+        if (!key.isWellFormed()) this.refuse('has a key with a lone surrogate')
+        if (node[key] !== undefined) this.visitChild(key, node[key])
       }
     } else if (Object.prototype.toString.call(node) !== '[object Date]') {
-      refuse(`is a ${node.constructor?.name ?? 'class instance'}, not a plain object`)
-    } else if (Number.isNaN((node as Date).getTime())) refuse('is an invalid Date')
+      this.refuse(`is a ${node.constructor?.name ?? 'class instance'}, not a plain object`)
+    } else if (Number.isNaN((node as Date).getTime())) this.refuse('is an invalid Date')
     ancestors.pop()
   }
 
-  function visit(node: unknown): void {
-    room -= typeof node === 'string' ? node.length + 1 : 1
-    if (room < 0) throw tooLarge(name, limitBytes)
-    if (node === null || typeof node === 'boolean') return
-    if (typeof node === 'object') return visitObject(node)
-    if (typeof node === 'string') return node.isWellFormed() ? undefined : refuse('has a lone surrogate')
-    const fault = typeof node === 'number' ? numberFault(node) : `is ${node === undefined ? '' : 'a '}${typeof node}`
-    if (fault) refuse(fault)
+  private visitChild(key: PropertyKey, child: unknown): void {
+    this.path.push(key)
+    this.visit(child)
+    this.path.pop()
   }
 
-  visit(value)
+  private refuse(message: string): never {
+    throw jsonFault('invalid_input', this.path, message)
+  }
 }
 
 export function tooLarge(name: string, limitBytes: number): HoldpointError {

@@ -1,4 +1,8 @@
-#!/usr/bin/env node
+#!/bin/sh
+//bin/sh -c :; exec node --max-semi-space-size=64 "$0" "$@"
+// The line above is for the shell, since not every `env` passes flags on. With V8's default young generation, whatever a
+// busy gate has in flight is copied twice and then promoted; and that size can be set only as the process starts.
+
 import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
 import { HoldpointError, messageOf } from '#protocol'

@@ -32,11 +32,17 @@ export class BenchGate {
   cli = [here('../../dist/services/cli/main.js'), '--data', this.data, '--config', here('holdpoint.config.ts')]
   clients = []
 
+  /** As a user starts it, through its first line; unless Node is given flags, as for a profile. */
+  launch(...args) {
+    const [first, ...rest] = this.cli
+    return first.startsWith('--') ? [process.execPath, [...this.cli, ...args]] : [first, [...rest, ...args]]
+  }
+
   /** Gives how long it took to be ready. */
   async up() {
     const startedAt = performance.now()
     const options = { stdio: ['ignore', 'pipe', 'inherit'], env: { HOLDPOINT_LOG_LEVEL: 'warn', ...process.env } }
-    this.child = spawn(process.execPath, [...this.cli, 'up', '--port', '0', '--json'], options)
+    this.child = spawn(...this.launch('up', '--port', '0', '--json'), options)
     this.exited = once(this.child, 'exit')
     const [line] = await Promise.race([once(createInterface(this.child.stdout), 'line'), this.exited.then(() => [])])
     if (!line) throw new Error('The gate did not start')
