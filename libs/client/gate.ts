@@ -89,7 +89,7 @@ export class Gate<Schemas = unknown> {
   prepareAction<Tool extends ToolName<Schemas>>(
     request: ActionRequest<Tool, Supplied<Schemas, Tool, unknown>>,
   ): Promise<Prepared> {
-    return this.#prepare(request) as Promise<Prepared>
+    return this.#prepare(request)
   }
 
   /** What policy would decide. It records nothing and asks nobody. */

@@ -70,7 +70,7 @@ export class LedgerClient {
 
   /** The same, for a caller that has no use for the action's state when all goes well. */
   sendBriefly(command: LedgerCall, deadline: number): Promise<BriefReply> {
-    return this.send(Object.assign(command, { brief: true }), deadline) as Promise<BriefReply>
+    return this.send(Object.assign(command, { brief: true }), deadline)
   }
 
   /** The action as it stands, for a service's own use. */

@@ -29,22 +29,21 @@ const SETTLED_MS = 100
 /** A call whose turn comes this long after its sender has stopped waiting is refused. */
 const LATE_MS = 100
 
-type Taken = WireCall & { key: string }
-
 /** What the calls of one message have in common. */
 interface Envelope {
   sender: Sender
   operation: string
-  once: boolean
   arrivedAt: number
   reply(answer: Reply): void
-  leave(key: string): void
+  leave(id: string): void
+  /** For calls that are handled only once. */
+  keep?(answer: Reply): void
 }
 
 /** Turns messages into calls, and their answers back into messages. */
 export class CallDesk {
-  /** Waiting for their turn, or being handled. */
-  private readonly inHand = new Set<string>()
+  /** The ids of the calls that wait for their turn or are being handled, by subject. */
+  private readonly inHand = new Map<string, Set<string>>()
   /** The answers to calls that are handled only once, for a repeat that was already on its way. */
   private readonly answered = new LRUCache<string, Reply>({
     maxSize: MAX_ANSWERS_KEPT,
@@ -53,7 +52,7 @@ export class CallDesk {
   })
   private readonly publicShares = new Shares()
   private readonly serviceShares = new Shares(serviceQuotas)
-  private readonly turns = new Turns<Taken>()
+  private readonly turns = new Turns<WireCall>()
   private readonly patience = new Patience()
   private readonly packer: Packer
 
@@ -85,25 +84,32 @@ export class CallDesk {
       if (pack.isArray) this.packer.add(replyTo, JSON.stringify(answer))
       else this.bus.publish(replyTo, JSON.stringify(answer))
     }
-    const leave = (key: string): void => void (this.inHand.delete(key) && shares.leave(party, bytesEach))
-    const envelope = { sender, operation, once, arrivedAt, reply, leave }
+    const inHand = this.inHand.get(subject) ?? new Set()
+    const leave = (id: string): void => {
+      if (!inHand.delete(id)) return
+      shares.leave(party, bytesEach)
+      if (inHand.size === 0) this.inHand.delete(subject)
+    }
+    const keep = once ? (answer: Reply): void => void this.answered.set(`${subject} ${answer.id}`, answer) : undefined
+    const envelope = { sender, operation, arrivedAt, reply, leave, keep }
     for (const { id, error } of pack.faults) this.refuse(envelope, id, error)
 
     const hasRoom = shares.hasRoom(party)
-    const taken: Taken[] = []
-    for (const { id, data, timeoutMs } of pack.calls) {
-      const key = `${subject} ${id}`
-      const earlier = once ? this.answered.get(key) : undefined
+    const taken: WireCall[] = []
+    for (const call of pack.calls) {
+      const { id } = call
+      const earlier = once ? this.answered.get(`${subject} ${id}`) : undefined
       if (earlier) reply(earlier)
       // A retry of a call that is still in hand gets that call's answer, and never a refusal.
-      if (earlier || this.inHand.has(key)) continue
+      if (earlier || inHand.has(id)) continue
       if (hasRoom) {
         shares.enter(party, bytesEach)
-        this.inHand.add(key)
-        taken.push({ id, data, timeoutMs, key })
+        inHand.add(id)
+        taken.push(call)
         if (once) reply({ id, taken: true })
       } else this.refuse(envelope, id, overloaded)
     }
+    if (taken.length > 0) this.inHand.set(subject, inHand)
     if (isService) return handle(taken.map((call) => this.callOf(envelope, call)))
 
     const wasted = 1 - taken.length / Math.max(1, pack.calls.length + pack.faults.length)
@@ -117,11 +123,11 @@ export class CallDesk {
   }
 
   /** A call is checked as it starts, so a token that was revoked while it waited does not get it through. */
-  private start(envelope: Envelope, items: Taken[], done: () => void): Call[] {
+  private start(envelope: Envelope, items: WireCall[], done: () => void): Call[] {
     const { operation, sender, arrivedAt } = envelope
     let underWay = items.length
     const release = (): void => void (underWay > 0 && (underWay--, done()))
-    const started = { ...envelope, leave: (key: string) => (envelope.leave(key), release()) }
+    const started = { ...envelope, leave: (id: string) => (envelope.leave(id), release()) }
     if (operations[operation as OperationName].waits) setTimeout(() => items.forEach(release), SETTLED_MS).unref()
 
     const waitedMs = performance.now() - arrivedAt
@@ -132,14 +138,14 @@ export class CallDesk {
         item.data = this.admit(operation, sender, item.data)
         calls.push(this.callOf(started, item))
       } catch (error) {
-        started.leave(item.key)
+        started.leave(item.id)
         this.refuse(envelope, item.id, error)
       }
     }
     return calls
   }
 
-  private callOf(envelope: Envelope, { id, data, key, timeoutMs = DEFAULT_TIMEOUT_MS }: Taken): Call {
+  private callOf(envelope: Envelope, { id, data, timeoutMs = DEFAULT_TIMEOUT_MS }: WireCall): Call {
     const { operation, sender, arrivedAt } = envelope
     return {
       id,
@@ -148,12 +154,13 @@ export class CallDesk {
       data,
       deadline: arrivedAt + timeoutMs,
       answer: (result) => {
-        envelope.leave(key)
+        envelope.leave(id)
         countAnswer(operation, arrivedAt)
-        if (envelope.once) this.answered.set(key, { id, data: result })
-        envelope.reply({ id, data: result })
+        const answer = { id, data: result }
+        envelope.keep?.(answer)
+        envelope.reply(answer)
       },
-      fail: (error) => (envelope.leave(key), this.refuse(envelope, id, error)),
+      fail: (error) => (envelope.leave(id), this.refuse(envelope, id, error)),
     }
   }
 

@@ -16,6 +16,7 @@ import { KeyFolder } from '#keys'
 import {
   anchorText,
   appendAnchor,
+  latestAnchors,
   readAnchorFile,
   readKeyRing,
   Signer,
@@ -140,6 +141,13 @@ describe('a file of anchors', () => {
     [Buffer.from(`\uFEFF${line(first)}`, 'utf16le'), 'not UTF-8'],
   ])('is refused with the cause (%#)', async (text, cause) => {
     await expect(read(text)).rejects.toMatchObject({ code: 'usage', message: expect.stringContaining(cause) })
+  })
+
+  test('gives a ledger its newest tips, however long it is and whatever else is in it', async () => {
+    writeFileSync(file, `${line(first)}\n`.repeat(20_000) + `\0\0\0\nstray\n{"tips":1}\n${line(second)}\r\n{"at":"20`)
+    const tips = await latestAnchors(file)
+    expect(tips.slice(-2)).toEqual([first, second])
+    expect(tips.length).toBeLessThan(10_000)
   })
 
   test('shows a rewritten history, though the newest anchor agrees with it', async () => {

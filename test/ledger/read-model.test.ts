@@ -2,6 +2,7 @@ import { cpSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals'
 import { MAY_HAVE_RUN } from '#lifecycle'
+import { Database } from '#read-model'
 import { Losses } from '#service'
 import { park, parkApproved, PATIENT } from '../promises/helpers.js'
 import { eventually, refund, refundConfig } from '../support/gate.js'
@@ -96,6 +97,22 @@ test.each([
   expect([(await rowOf(spent)).status, (await rowOf(newer)).status]).toEqual(['succeeded', 'pending_approval'])
 })
 
+test('a ledger that stalls inside a transaction does not keep the next one from writing', async () => {
+  const database = await Database.connect(gate.postgres.url, 1)
+  let wake
+  const stalled = database.transaction(async (query) => {
+    await query('SELECT FROM holdpoint_positions FOR UPDATE')
+    await new Promise((resolve) => (wake = resolve))
+  })
+  await eventually(() => wake)
+  const actionId = await park(bot)
+  await projected()
+  expect((await rowOf(actionId)).status).toBe('pending_approval')
+  wake()
+  await expect(stalled).rejects.toMatchObject({ code: 'unavailable' })
+  await database.stop()
+})
+
 describe('a log that has lost its end halts the ledger', () => {
   const folder = (name) => join(gate.data, name)
   const swapStore = async (change) => {
@@ -104,6 +121,8 @@ describe('a log that has lost its end halts the ledger', () => {
     await gate.startNats()
   }
   const putBack = (name) => (store) => (rmSync(store, { recursive: true }), renameSync(folder(name), store))
+  const raiseAlarm = async (losses, missing) =>
+    losses.record({ isAccepted: false, missing, after: (await losses.latest())?.epoch })
   const accept = () => gate.cli(['recovery', 'accept'], { env: { NATS_URL: gate.natsUrl } })
   const dropTables = () => gate.sql('DROP TABLE holdpoint_actions, holdpoint_positions CASCADE')
 
@@ -132,9 +151,20 @@ describe('a log that has lost its end halts the ledger', () => {
     const approved = await parkApproved(bot, dana)
     const { stream, seq, hash } = (await bot.receipts({ actionId: approved })).items.at(-1)
     await withLedgerStopped(async () => {
-      await (await Losses.open(await gate.jetStream())).record({ isAccepted: false, missing: { stream, seq, hash } })
+      await raiseAlarm(await Losses.open(await gate.jetStream()), { stream, seq, hash })
     })
     expect(await bot.continueAction(approved, () => 'ran')).toBe('ran')
+  })
+
+  test('unless that false alarm took the place of a real loss', async () => {
+    const approved = await parkApproved(bot, dana)
+    const { stream, seq, hash } = (await bot.receipts({ actionId: approved })).items.at(-1)
+    await withLedgerStopped(async () => {
+      const losses = await Losses.open(await gate.jetStream())
+      await losses.record({ isAccepted: true })
+      await raiseAlarm(losses, { stream, seq, hash })
+    })
+    await expect(bot.continueAction(approved, tool)).rejects.toMatchObject({ code: 'action_pending' })
   })
 
   test('at the anchor file, when the read model is gone too; and not again once the loss is accepted', async () => {

@@ -27,12 +27,15 @@ afterAll(() => gate?.dispose())
 
 const call = (tool, more = {}) => ({ tool, input: { n: 1 }, user: 'sam', ...more })
 
-/** Replaces the ledger with one whose clock is ahead. */
+/** Replaces the ledger with one whose clock is ahead, as is the time that it hears from nats-server. */
 async function skipAhead(ms) {
   const clock = `const Real = Date; globalThis.Date = class extends Real {
     constructor(...given) { given.length ? super(...given) : super(Real.now() + ${ms}) }
     static now() { return Real.now() + ${ms} }
-  }`
+  }
+  const { JetStream } = await import('${new URL('../../dist/libs/nats/index.js', import.meta.url)}')
+  const { clockOf } = JetStream.prototype
+  JetStream.prototype.clockOf = async function (stream) { return (await clockOf.call(this, stream)) + ${ms} }`
   await gate.signal(gate.services[LEDGER], 'SIGTERM')
   await gate.startService(LEDGER, { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(clock)}` })
 }

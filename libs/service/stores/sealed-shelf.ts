@@ -6,8 +6,8 @@ import type { Shelf } from '#topology'
 import { Batcher } from '../batcher.js'
 import type { Runtime } from '../runtime.js'
 
-/** Reading one text reads its whole batch, so batches are kept small. */
-const MAX_BATCH_BYTES = 64 * 1024
+/** Each batch costs an fsync, but reading one text reads its whole batch. */
+const MAX_BATCH_BYTES = 256 * 1024
 const CACHE_BYTES = 8 * 1024 * 1024
 const CACHE_MS = 30_000
 
