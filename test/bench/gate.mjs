@@ -90,7 +90,7 @@ export class BenchGate {
 export class SeparateBenchGate extends BenchGate {
   async up() {
     this.separate ??= new (await support('separate')).SeparateGate()
-    this.separate.postgresOptions = { fsync: true }
+    Object.assign(this.separate, { postgresOptions: { fsync: true }, nodeFlags: [] })
     const startedAt = performance.now()
     await this.separate.start(readFileSync(here('holdpoint.config.ts'), 'utf8'))
     this.postgresFolder ??= (await this.separate.sql('SHOW data_directory'))[0].data_directory

@@ -110,7 +110,7 @@ try {
 
   const many = COUNT.toLocaleString('en')
   const emptier = diskBytes()
-  lifetimeMs = Math.round((1500 * COUNT) / perSecond) + 100_000
+  lifetimeMs = Math.round((1300 * COUNT) / perSecond) + 85_000
   expireFrom = Date.now() + lifetimeMs
   record('Parked a second', many, Math.round(await parkUpTo(COUNT)))
   const [nats, postgres] = diskBytes().map((bytes, index) => Math.round((bytes - emptier[index]) / (COUNT - 10_000)))

@@ -11,6 +11,7 @@ import { TestOidc } from '../support/oidc.js'
 
 const client = { clientId: 'a', clientSecret: 'b' }
 const action = {
+  policy: { effect: 'ask', policyVersion: 'v1' },
   actionId: `act_${'s'.repeat(32)}_${'0'.repeat(24)}`,
   inputHash: 'f'.repeat(64),
   agent: 'bot',

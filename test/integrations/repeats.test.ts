@@ -33,7 +33,7 @@ test('a call finds the end of its series at once, past old denials and any numbe
   for (let count = 0; count < 10; count++) expect(await afresh('status')).toBe('ran')
   await Promise.all(Array.from({ length: 600 }, (_, index) => bot.prepareAction(request(`other ${index}`))))
 
-  const prepared = jest.spyOn(bot, 'prepareAction')
+  const call = jest.spyOn(bot.session, 'call')
   expect(await afresh('status')).toBe('ran')
-  expect(prepared).toHaveBeenCalledTimes(2)
+  expect(call.mock.calls.filter(([operation]) => operation === 'prepare')).toHaveLength(2)
 })

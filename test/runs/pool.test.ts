@@ -3,7 +3,8 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals'
 import { eventually } from '../support/gate.js'
 import { approval, isAlive, runsConfig, Yard } from './helpers.js'
 
-const PARKED = 200
+/** Each run starts two processes, so the whole suite makes do with few. */
+const PARKED = Number(process.env.HOLDPOINT_TEST_RUNS ?? 50)
 const steps = [
   { name: 'build', run: 'echo $HOLDPOINT_RUN_ID > built; echo $HOLDPOINT_RUN_ID >> $MARKS/built' },
   approval(),
@@ -20,7 +21,7 @@ afterAll(() => yard?.dispose())
 const childrenOf = ({ pid }) => readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8')
 const marked = (name) => eventually(() => yard.mark(name).length >= PARKED, 240_000)
 
-test('with 2 slots, 200 runs park, hold no process or folder, and let a new run through', async () => {
+test(`with 2 slots, ${PARKED} runs park, hold no process or folder, and let a new run through`, async () => {
   runIds = await Promise.all(Array.from({ length: PARKED }, () => yard.submit(steps)))
   await marked('built')
   for (const runId of runIds) await yard.until(runId, 'waiting')

@@ -10,8 +10,8 @@ import { KeyFolder, Tokens } from '#keys'
 
 export const CLI = fileURLToPath(new URL('../../dist/services/cli/main.js', import.meta.url))
 
-/** A third of a short-lived gate's CPU would go on optimising parts of PGlite that it has nearly done with. */
-const OPTIMISE_LATE = '--wasm-tiering-budget=2000000000'
+/** Over a third of a short-lived gate's CPU would go on optimising code that it has nearly done with. */
+const SHORT_LIVED = ['--wasm-tiering-budget=2000000000', '--max-opt=1']
 
 /** The source of a configuration file, given the object that goes into `defineConfig`. */
 export function configSource(body, prelude = '') {
@@ -71,6 +71,7 @@ export class TestGate {
   url = ''
   natsUrl = ''
   env = {}
+  nodeFlags = SHORT_LIVED
   process
   clients = []
 
@@ -151,7 +152,7 @@ export class TestGate {
 
   spawn(args, env = {}) {
     const { HOLDPOINT_URL, HOLDPOINT_TOKEN, NATS_URL, DATABASE_URL, ...inherited } = process.env
-    const child = spawn(process.execPath, [...(args[0] === 'up' ? [OPTIMISE_LATE] : []), CLI, ...args], {
+    const child = spawn(process.execPath, [...this.nodeFlags, CLI, ...args], {
       cwd: this.folder,
       env: { ...inherited, ...this.env, ...env },
     })
