@@ -25,17 +25,24 @@ type DirectManager = JetStreamManager & {
 }
 
 export class JetStream {
+  /** How to make each stream and bucket that this process has asked for. */
+  private readonly made = new Map<string, () => Promise<unknown>>()
+
   private constructor(
     readonly client: JetStreamClient,
     private readonly manager: DirectManager,
     readonly isClustered: boolean,
+    private readonly connection: Bus['connection'],
   ) {}
 
-  static async on({ connection }: Bus): Promise<JetStream> {
+  static async on(bus: Bus): Promise<JetStream> {
+    const { connection } = bus
     const isClustered = Boolean(connection.info!.cluster)
     const options = { checkAPI: false, timeout: isClustered ? CLUSTER_TIMEOUT_MS : TIMEOUT_MS }
     const manager = await connection.jetstreamManager(options)
-    return new JetStream(connection.jetstream(options), manager as DirectManager, isClustered)
+    const jetStream = new JetStream(connection.jetstream(options), manager as DirectManager, isClustered, connection)
+    if (!isClustered) bus.onReconnect(() => jetStream.made.forEach((make) => void make().catch(() => undefined)))
+    return jetStream
   }
 
   /** Of every new stream and bucket. That goes for those in memory too: one with a single copy stops with its server. */
@@ -48,10 +55,19 @@ export class JetStream {
     return attempt(what, this.isClustered ? () => throughElection(work) : work)
   }
 
+  /**
+   * Runs `work` now, and again whenever a single server comes back. One that was killed before it had written a stream's
+   * index later spoils that stream's settings, and passes over it at each start; made again, it has all its messages.
+   */
+  make<Result>(what: string, work: () => Promise<Result>): Promise<Result> {
+    this.made.set(what, work)
+    return this.provide(what, work)
+  }
+
   /** Creating a stream that exists with the same settings does nothing; with others, it fails. It keeps its replicas. */
   async ensureStream(spec: StreamSpec): Promise<void> {
     const wanted = streamConfig(spec)
-    await this.provide(`create the stream ${spec.name}`, async () => {
+    await this.make(`create the stream ${spec.name}`, async () => {
       // Looking needs only the stream's own leader. Creating needs the cluster's as well.
       const found = await this.manager.streams.info(spec.name).catch(unless(apiErrors.streamNotFound))
       if (!found) return void (await this.manager.streams.add({ ...wanted, num_replicas: this.replicas }))
@@ -65,6 +81,23 @@ export class JetStream {
   async ensureConsumer(stream: string, spec: ConsumerSpec): Promise<void> {
     await this.provide(`create the consumer ${spec.name}`, () =>
       this.manager.consumers.add(stream, consumerConfig(spec), CREATE_OR_UPDATE),
+    )
+  }
+
+  /** Whether the consumer's leader knows of a subscriber. Nothing, if there is no such consumer. */
+  async isDelivering(stream: string, name: string): Promise<boolean | undefined> {
+    const info = await attempt(`describe the consumer ${name}`, () =>
+      this.manager.consumers.info(stream, name).catch(unless(apiErrors.consumerNotFound, apiErrors.streamNotFound)),
+    )
+    return info && Boolean(info.push_bound)
+  }
+
+  /** Has another server of the cluster lead the consumer. The client library has no method for this. */
+  async reelect(stream: string, name: string): Promise<void> {
+    await attempt(`move the consumer ${name}`, () =>
+      this.connection.request(`$JS.API.CONSUMER.LEADER.STEPDOWN.${stream}.${name}`, '', {
+        timeout: CLUSTER_TIMEOUT_MS,
+      }),
     )
   }
 

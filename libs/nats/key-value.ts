@@ -10,7 +10,11 @@ export interface BucketSpec {
 
 /** Each write gives the key's new revision, or nothing if someone else wrote first. */
 export class KeyValue {
-  private constructor(private readonly bucket: KV) {}
+  private constructor(
+    private readonly jetStream: JetStream,
+    private readonly name: string,
+    private readonly bucket: KV,
+  ) {}
 
   static async open(jetStream: JetStream, { name, storage, ttlMs }: BucketSpec): Promise<KeyValue> {
     const options = {
@@ -20,12 +24,21 @@ export class KeyValue {
       replicas: jetStream.replicas,
     }
     return new KeyValue(
-      await jetStream.provide(`open the bucket ${name}`, () => jetStream.client.views.kv(name, options)),
+      jetStream,
+      name,
+      await jetStream.make(`open the bucket ${name}`, () => jetStream.client.views.kv(name, options)),
     )
   }
 
   async get(key: string): Promise<string | undefined> {
     return (await this.entry(key))?.value
+  }
+
+  async values(): Promise<string[]> {
+    const prefix = `$KV.${this.name}.`
+    const subjects = await this.jetStream.subjectsOf(`KV_${this.name}`, `${prefix}>`)
+    const values = await Promise.all([...subjects].map((subject) => this.get(subject.slice(prefix.length))))
+    return values.filter((value) => value !== undefined)
   }
 
   async entry(key: string): Promise<{ value: string; revision: number } | undefined> {

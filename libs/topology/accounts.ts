@@ -116,7 +116,7 @@ function permissionsOf(service: ServiceName): Permissions {
       `${home}.calls.>`,
       'holdpoint.*.*.answers.>',
       ...api('INFO', 'STREAM.CREATE.*', 'STREAM.INFO.*', 'STREAM.NAMES', 'STREAM.MSG.GET.*', 'DIRECT.GET.>'),
-      ...api('CONSUMER.CREATE.>', 'CONSUMER.DURABLE.CREATE.>'),
+      ...api('CONSUMER.CREATE.>', 'CONSUMER.DURABLE.CREATE.>', 'CONSUMER.INFO.*.*', 'CONSUMER.LEADER.STEPDOWN.*.*'),
       ...own[service],
     ],
     subscribe: [

@@ -13,8 +13,8 @@ import { traceCalls } from './trace-calls.js'
 
 const DRAIN_MS = 2000
 const RESTORE_RETRY_MS = 250
-const UPKEEP_MS = 5000
-const CLUSTER_UPKEEP_MS = 60_000
+const UPKEEP_MS = 15_000
+const CLUSTER_UPKEEP_MS = 4000
 
 /**
  * The NestJS transport. A handler whose `@EventPattern` names a public operation is attached to it at start; a service
@@ -44,11 +44,8 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
     // A restart of a single server drops memory streams and their consumers, without an error.
     if (!jetStream.isClustered)
       bus.onReconnect(() => [...this.attached.keys()].forEach((route) => void this.restore(route)))
-    // Someone may also delete one. A cluster loses none by itself, and writes each such request to every server's disk.
-    const restoreLanes = (): void => {
-      for (const route of this.attached.keys()) if (route.stream.storage === 'memory') void this.restore(route)
-    }
-    this.upkeep = setInterval(restoreLanes, jetStream.isClustered ? CLUSTER_UPKEEP_MS : UPKEEP_MS).unref()
+    const inspectAll = (): void => this.attached.forEach((_, route) => void this.inspect(route).catch(() => undefined))
+    this.upkeep = setInterval(inspectAll, jetStream.isClustered ? CLUSTER_UPKEEP_MS : UPKEEP_MS).unref()
   }
 
   listen(done: (error?: unknown) => void): void {
@@ -98,6 +95,20 @@ export class JetStreamServer extends Server implements CustomTransportStrategy {
   private async provision({ stream, consumer }: Route): Promise<void> {
     await this.jetStream.ensureStream(stream)
     await this.jetStream.ensureConsumer(stream.name, consumer)
+  }
+
+  /**
+   * Someone may have deleted the consumer. And in a cluster, one that changes its leader as a subscriber moves between
+   * servers can miss that it has a subscriber, and then delivers nothing until it has another leader.
+   */
+  private async inspect(route: Route): Promise<void> {
+    const { stream, consumer } = route
+    const isDelivering = await this.jetStream.isDelivering(stream.name, consumer.name)
+    if (!this.attached.has(route)) return
+    if (isDelivering === undefined) return this.restore(route)
+    if (isDelivering || !this.jetStream.isClustered) return
+    this.log.warn(`The consumer ${consumer.name} has missed its subscribers, and is given another leader`)
+    await this.jetStream.reelect(stream.name, consumer.name)
   }
 
   private async restore(route: Route): Promise<void> {

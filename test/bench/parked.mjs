@@ -13,7 +13,7 @@ const { values: options } = parseArgs({
 })
 const COUNT = Number(options.count)
 const IDLE_MS = 10_000
-const PATIENT_MS = 120_000
+const PATIENT_MS = 60_000
 
 const gate = new forms[options.form]()
 const figures = {}

@@ -70,6 +70,15 @@ test('nothing is lost or doubled when nats-server is killed under the running se
   expect(Object.values(gate.services).map((child) => child.exitCode)).toEqual(serviceNames.map(() => null))
 })
 
+test('nor when it restarts once more, and so passes over the streams whose index the kill had left unwritten', async () => {
+  const actionId = await park(bot)
+  await gate.signal(gate.nats, 'SIGTERM')
+  await gate.startNats()
+  await pairs[0][1].resolveActionApproval(actionId, APPROVED)
+  expect(await bot.continueAction(actionId, ({ input }) => input)).toEqual(refund(200).input)
+  await roundTrip(pairs[1])
+})
+
 test('a consumer that vanishes comes back with no reconnect', async () => {
   const jetStream = await gate.jetStream()
   await jetStream.deleteConsumer(callRoute('prepare').stream.name, 'prepare')

@@ -66,6 +66,11 @@ test('each stream is a chain of its own, and an agent stays on the stream of its
 
   gate.configure(config('main'))
   await gate.signal(gate.services[LEDGER], 'SIGTERM')
+  // After these two, a nats-server with the fault passes over the log that the configuration no longer names.
+  for (const signal of ['SIGKILL', 'SIGTERM']) {
+    await gate.signal(gate.nats, signal)
+    await gate.startNats()
+  }
   await Promise.all([gate.restartService('policy'), gate.startService(LEDGER)])
   expect(await park(deployer, release)).toBe(second)
   expect(await park(deployer, call('deploy'))).toMatch(/^act_releases_/)

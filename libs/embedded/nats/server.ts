@@ -12,7 +12,8 @@ const STOP_TIMEOUT_MS = 30_000
 const LINES_KEPT = 8
 const LINE_PREFIX = /^\[\d+\] (\d[\d/]+ [\d:.]+ )?/
 const PROBLEM = /^\[(ERR|FTL|WRN)\]/
-const NOISE = /plaintext passwords|authentication (error|timeout)/i
+/** The last is a stream that the server passes over, and that comes back whole as the services ask for it. */
+const NOISE = /plaintext passwords|authentication (error|timeout)|decrypting our stream metafile/i
 
 export interface NatsServerOptions {
   binary: string

@@ -8,7 +8,7 @@ import { LogReader, Runtime } from '#service'
 import { ledgerOperation, serviceRoute } from '#topology'
 import { CATCH_UP_MS } from '../losses/loss-watch.js'
 import { Peers } from './peers.js'
-import { provision } from './provision.js'
+import { assignedStreams, provision } from './provision.js'
 import { Seat } from './seat.js'
 import { Term, type Equipment } from './term.js'
 
@@ -56,9 +56,10 @@ export class Leaders implements OnApplicationBootstrap, OnApplicationShutdown {
   /** Resolves once every stream is led, by this ledger or by another. */
   async onApplicationBootstrap(): Promise<void> {
     const configured = Object.values(this.runtime.config.settings.agents).map(({ stream }) => stream)
-    const streams = [...new Set([...configured, ...(await this.equipment.logReader.streams())])]
     const { jetStream, log, transport } = this.runtime
-    if (jetStream.isClustered) await provision(jetStream, streams).catch((error) => log.warn(messageOf(error)))
+    const assigned = jetStream.isClustered ? [] : await assignedStreams(jetStream)
+    const streams = [...new Set([...configured, ...assigned, ...(await this.equipment.logReader.streams())])]
+    await provision(jetStream, streams).catch((error) => log.warn(messageOf(error)))
     this.peers.join(streams, transport.closing)
     await Promise.all(
       streams.map((stream) => new Promise<void>((onLed) => this.loops.push(this.keepLed(stream, onLed)))),

@@ -14,7 +14,7 @@ export async function backUp(context: Context, target: string): Promise<Summary 
     throw new HoldpointError('usage', `A backup goes to a new file, and "${target}" is not the name of one`)
   const draft = `${target}.${process.pid}.part`
   const summary: Summary = { takenAt: '', streams: [], tips: [] }
-  await withServers(context, { mayBeNew: false }, async (servers, host) => {
+  await withServers(context, { mayBeNew: false, needsAll: true }, async (servers, host) => {
     await assertNotRestoring(servers.jetStream)
     const file = await open(draft, 'wx', 0o600)
     host.onStop(() => file.close().finally(() => rm(draft, { force: true })))

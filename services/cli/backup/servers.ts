@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs'
+import { existsSync, readdirSync } from 'node:fs'
 import { lockFolder } from '#embedded'
 import type { KeyFolder } from '#keys'
 import { JetStream, Snapshots, type StreamFacts } from '#nats'
@@ -6,6 +6,7 @@ import { HoldpointError } from '#protocol'
 import { Runtime } from '#service'
 import { BACKUP_USER, backupPassword, holdStream, restoringStream } from '#topology'
 import type { Context } from '../context.js'
+import type { DataFolder } from '../data-folder.js'
 import { Host } from '../hosting/host.js'
 import { createLog } from '../hosting/log.js'
 import { startNats } from '../hosting/up.js'
@@ -27,7 +28,7 @@ export async function durableStreams(snapshots: Snapshots): Promise<StreamFacts[
 /** Works on `NATS_URL`, or on the gate that runs on the data folder, or else on a nats-server of its own on that folder. */
 export async function withServers<Result>(
   { folder, json }: Context,
-  { mayBeNew }: { mayBeNew: boolean },
+  { mayBeNew, needsAll }: { mayBeNew: boolean; needsAll?: true },
   work: (servers: Servers, host: Host) => Promise<Result>,
 ): Promise<Result> {
   const keys = folder.ownKeys()
@@ -44,13 +45,28 @@ export async function withServers<Result>(
   }
   let done: { result: Result } | undefined
   await host.run(async () => {
-    const natsUrl = process.env.NATS_URL || (folder.running()?.natsUrl ?? (await startOwn()))
+    const given = process.env.NATS_URL || folder.running()?.natsUrl
+    const isOwn = given === undefined
+    const natsUrl = given ?? (await startOwn())
     const bus = await Runtime.login({ natsUrl, keys }, BACKUP_USER, password)
     host.onStop(() => bus.close())
     const servers = { keys, jetStream: await JetStream.on(bus), snapshots: await Snapshots.on(bus) }
+    if (isOwn && needsAll) await assertNoneHidden(folder, servers.snapshots)
     done = { result: await work(servers, host) }
     host.stop()
   })
   if (done) return done.result
   throw new HoldpointError('unavailable', 'The command was interrupted. Run it again.')
+}
+
+/** After a crash nats-server can pass over a stream until a service asks for it, and here no service runs. */
+async function assertNoneHidden(folder: DataFolder, snapshots: Snapshots): Promise<void> {
+  const shown = new Set((await snapshots.streams()).map(({ name }) => name))
+  const stored = folder.file('jetstream/HOLDPOINT/streams')
+  const hidden = (existsSync(stored) ? readdirSync(stored) : [])
+    .filter((name) => name.startsWith('HP_') || name.startsWith('KV_HP_'))
+    .filter((name) => !shown.has(name))
+  if (hidden.length === 0) return
+  const message = `nats-server has passed over ${hidden.join(', ')}. Start \`holdpoint up\`, and run this command while it is running.`
+  throw new HoldpointError('unavailable', message)
 }
