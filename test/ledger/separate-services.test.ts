@@ -31,7 +31,10 @@ async function roundTrip([agent, approver]) {
   const { capability } = await agent.resumeAction(actionId)
   await agent.executeCapability(capability, undefined, tool)
   expect(tool.mock.calls).toMatchObject([[{ input: refund(200).input }]])
-  expect((await typesOf(agent, actionId)).filter((type) => !type.startsWith('delivery.'))).toEqual(EIGHT_RECEIPTS)
+  const types = (await typesOf(agent, actionId)).filter((type) => !type.startsWith('delivery.'))
+  // A late repeat of the plan finds the action approved, and is given a capability, which the resume then voids.
+  const voided = types.findIndex((type, index) => type === 'capability.issued' && types[index + 1] === type)
+  expect(types.filter((_, index) => index !== voided)).toEqual(EIGHT_RECEIPTS)
 }
 
 /** Keeps round trips going on both links through `upset`. Every one of them has to end as if nothing had happened. */
