@@ -1,6 +1,7 @@
 import { resolve } from 'node:path'
-import { promisify } from 'node:util'
-import { gzip } from 'node:zlib'
+import { Readable } from 'node:stream'
+import { pipeline } from 'node:stream/promises'
+import { createGzip } from 'node:zlib'
 import {
   checkpointTooLarge,
   formatBytes,
@@ -13,16 +14,9 @@ import {
 import type { Entry } from './format.js'
 import { pack } from './pack.js'
 import { scan } from './scan.js'
-import { meter, upload, windowed, type Calls } from './transfer.js'
+import { meter, upload, type Calls } from './transfer.js'
 
 const LARGEST_NAMED = 5
-/** One fewer than Node's pool has threads, so that the caller's own files and look-ups are not held up. */
-const SLABS_AT_ONCE = 3
-
-/** Each slab is a gzip member of its own, so several cores can work at once. Members in a row are one gzip file. */
-function compress(slab: Buffer): Promise<Buffer> {
-  return promisify(gzip)(slab, { level: 1, chunkSize: slab.length + 1024 })
-}
 
 /** Streams a checkpoint into the gate, given its state as JSON text. It throws rather than leave anything out. */
 export async function save(gate: Calls, request: Omit<CheckpointRequest, 'state'>, json?: string): Promise<Upload> {
@@ -35,10 +29,14 @@ export async function save(gate: Calls, request: Omit<CheckpointRequest, 'state'
   const { uploadId, maxBytes } = await gate.call('startUpload', {})
   if (bytes > maxBytes) throw overLimit(maxBytes, bytes, entries)
 
-  const tar = pack({ state, root, entries }, meter(onProgress, 'saving', bytes))
-  const archive = windowed(tar, compress, SLABS_AT_ONCE)
+  const tar = Readable.from(pack({ state, root, entries }, meter(onProgress, 'saving', bytes)), { highWaterMark: 2 })
+  // Room for a few chunks lets compression go on while the upload waits for the gate.
+  const options = { level: 1, chunkSize: 4 * limits.chunkBytes, readableHighWaterMark: 4 * limits.chunkBytes }
+  const gzip = createGzip(options)
+  // Whichever side fails, it reaches the upload as the error of the stream between them.
+  pipeline(tar, gzip).catch(() => undefined)
   try {
-    return { uploadId, bytes, entries: entries?.length, ...(await upload(gate, uploadId, archive)) }
+    return { uploadId, bytes, entries: entries?.length, ...(await upload(gate, uploadId, gzip)) }
   } catch (error) {
     const isOver = error instanceof HoldpointError && error.code === 'checkpoint_too_large'
     throw isOver ? overLimit(maxBytes, bytes, entries) : error

@@ -25,10 +25,9 @@ const CHUNK_TIMEOUT_MS = 60_000
 const PROGRESS_MS = 100
 
 /** Gives the results in order, while the next few tasks are already under way. */
-export async function* windowed<Item, Result>(
+async function* windowed<Item, Result>(
   items: AsyncIterable<Item> | Iterable<Item>,
   task: (item: Item, index: number) => Promise<Result>,
-  width = WINDOW,
 ): AsyncGenerator<Result> {
   const running: Promise<Result>[] = []
   let index = 0
@@ -36,7 +35,7 @@ export async function* windowed<Item, Result>(
     const result = task(item, index++)
     // Its failure is thrown when its turn comes.
     result.catch(() => undefined)
-    if (running.push(result) === width) yield await running.shift()!
+    if (running.push(result) === WINDOW) yield await running.shift()!
   }
   for (const result of running) yield await result
 }
