@@ -38,9 +38,10 @@ export class HttpLink implements Link {
     return new Promise((resolve, reject) => {
       // A proxy may hold back a response until it is whole, so a long wait shares its request with nothing.
       const lane = operations[operation].waits && 'waitMs' in request ? `${operation} ${id}` : operation
-      this.packer.add(lane, writeCall(id, JSON.stringify(request), timeoutMs), id)
+      const call = writeCall(id, JSON.stringify(request), timeoutMs)
       const timer = setTimeout(() => this.giveUp([id], 'it did not answer in time'), timeoutMs)
       this.pending.set(id, { timer, resolve, reject })
+      this.packer.add(lane, call, id)
     })
   }
 
