@@ -1,4 +1,4 @@
-import { once, setMaxListeners } from 'node:events'
+import { setMaxListeners } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { LedgerKey } from '#keys'
 import type { ActionState } from '#lifecycle'
@@ -53,7 +53,6 @@ export class Term {
   readonly ledgerKey: LedgerKey
   private readonly controller = new AbortController()
   readonly signal: AbortSignal = this.controller.signal
-  readonly ended = once(this.signal, 'abort')
   private readonly context: TermContext
   private readonly listeners: Listeners
 

@@ -11,6 +11,8 @@ import { Host } from '../hosting/host.js'
 import { createLog } from '../hosting/log.js'
 import { startNats } from '../hosting/up.js'
 
+const GATE_STREAM = /^(KV_|OBJ_)?HP_/
+
 export interface Servers {
   keys: KeyFolder
   jetStream: JetStream
@@ -21,7 +23,7 @@ export interface Servers {
 export async function durableStreams(snapshots: Snapshots): Promise<StreamFacts[]> {
   return (await snapshots.streams()).filter(
     ({ name, isDurable }) =>
-      isDurable && /^(KV_|OBJ_)?HP_/.test(name) && name !== holdStream.name && name !== restoringStream.name,
+      isDurable && GATE_STREAM.test(name) && name !== holdStream.name && name !== restoringStream.name,
   )
 }
 
@@ -63,9 +65,9 @@ export async function withServers<Result>(
 async function assertNoneHidden(folder: DataFolder, snapshots: Snapshots): Promise<void> {
   const shown = new Set((await snapshots.streams()).map(({ name }) => name))
   const stored = folder.file('jetstream/HOLDPOINT/streams')
-  const hidden = (existsSync(stored) ? readdirSync(stored) : [])
-    .filter((name) => name.startsWith('HP_') || name.startsWith('KV_HP_'))
-    .filter((name) => !shown.has(name))
+  const hidden = (existsSync(stored) ? readdirSync(stored) : []).filter(
+    (name) => GATE_STREAM.test(name) && !shown.has(name),
+  )
   if (hidden.length === 0) return
   const message = `nats-server has passed over ${hidden.join(', ')}. Start \`holdpoint up\`, and run this command while it is running.`
   throw new HoldpointError('unavailable', message)
