@@ -17,6 +17,17 @@ export function isMissingTable(error: unknown): boolean {
   return ((error as Error).cause as { code?: string } | undefined)?.code === '42P01'
 }
 
+/**
+ * The pool stops listening to a client a moment before TypeORM starts to. A server that hangs up in between would end
+ * this process; heard here, it fails the next query.
+ */
+class Client extends pg.Client {
+  constructor(config?: pg.ClientConfig) {
+    super(config)
+    this.on('error', () => undefined)
+  }
+}
+
 export class Database {
   private constructor(
     private readonly source: DataSource,
@@ -32,7 +43,7 @@ export class Database {
       poolSize,
       applicationName: 'holdpoint',
       connectTimeoutMS: 30_000,
-      extra: { idleTimeoutMillis: 0, query_timeout: 120_000, keepAlive: true },
+      extra: { Client, idleTimeoutMillis: 0, query_timeout: 120_000, keepAlive: true },
       // An idle connection that breaks is replaced at the next query.
       poolErrorHandler: () => undefined,
       installExtensions: false,
