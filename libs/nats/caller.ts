@@ -25,6 +25,10 @@ interface PendingCall {
   deadline: number
   retryAt: number
   retryMs: number
+  waiter?: Waiter
+}
+
+interface Waiter {
   resolve(answer: unknown): void
   reject(error: Error): void
 }
@@ -66,7 +70,7 @@ export class Caller {
     timeoutMs: number,
     id = `${this.inbox}${(this.count++).toString(36)}`,
   ): Promise<unknown> {
-    this.pending.get(id)?.reject(new HoldpointError('unavailable', 'A retry of this call has taken its place'))
+    this.take(id)?.reject(new HoldpointError('unavailable', 'A retry of this call has taken its place'))
     return new Promise((resolve, reject) => {
       const now = performance.now()
       const subject = (this.subjects[operation] ??= callSubject(this.sender, operation, this.inbox))
@@ -77,8 +81,7 @@ export class Caller {
         deadline: now + timeoutMs,
         retryAt: 0,
         retryMs: FIRST_RETRY_MS,
-        resolve,
-        reject,
+        waiter: { resolve, reject },
       }
       this.send(call, now)
       this.pending.set(id, call)
@@ -89,9 +92,22 @@ export class Caller {
   close(): void {
     this.unsubscribe()
     clearInterval(this.timer)
-    for (const call of this.pending.values())
-      call.reject(new HoldpointError('unavailable', 'The connection was closed'))
-    this.pending.clear()
+    for (const id of this.pending.keys())
+      this.take(id)!.reject(new HoldpointError('unavailable', 'The connection was closed'))
+  }
+
+  /**
+   * The call is emptied as well. A long-lived Map leaves old copies of its table behind until the next full collection,
+   * and whatever those point to is promoted: here, the whole of every request and answer.
+   */
+  private take(id: string): Waiter | undefined {
+    const call = this.pending.get(id)
+    if (!call) return undefined
+    const { waiter } = call
+    call.waiter = undefined
+    call.json = ''
+    this.pending.delete(id)
+    return waiter
   }
 
   private send(call: PendingCall, now: number): void {
@@ -103,10 +119,9 @@ export class Caller {
   private tick(): void {
     const now = performance.now()
     for (const call of this.pending.values()) {
-      if (now >= call.deadline) {
-        this.pending.delete(call.id)
-        call.reject(new HoldpointError('unavailable', 'The gate did not answer in time'))
-      } else if (now >= call.retryAt) this.send(call, now)
+      if (now >= call.deadline)
+        this.take(call.id)!.reject(new HoldpointError('unavailable', 'The gate did not answer in time'))
+      else if (now >= call.retryAt) this.send(call, now)
     }
     if (!this.isIdle) return
     clearInterval(this.timer)
@@ -117,12 +132,9 @@ export class Caller {
     // A pack is answered with an array. Anything else is a JetStream ack that some publisher's reply subject sent here.
     if (data[0] !== 0x5b) return
     for (const { id, data: answer, error, taken } of JSON.parse(decoder.decode(data)) as Reply[]) {
-      const call = this.pending.get(id!)
-      if (call && taken) call.retryAt = Infinity
-      if (!call || taken) continue
-      if (error) call.reject(errorFrom(error))
-      else call.resolve(answer)
-      this.pending.delete(call.id)
+      if (error) this.take(id!)?.reject(errorFrom(error))
+      else if (!taken) this.take(id!)?.resolve(answer)
+      else if (this.pending.has(id!)) this.pending.get(id!)!.retryAt = Infinity
     }
   }
 }

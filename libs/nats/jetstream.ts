@@ -10,7 +10,7 @@ export type { ConsumerSpec, StreamSpec }
 export interface Stored {
   seq: number
   at: Date
-  text: string
+  bytes: Buffer
 }
 
 const TIMEOUT_MS = 5000
@@ -108,10 +108,10 @@ export class JetStream {
   }
 
   /** Resolves with the sequence number once the message is on disk. With `after`, only if that is still the last. */
-  async append(subject: string, text: string, after?: number): Promise<number> {
+  async append(subject: string, content: string | Buffer, after?: number): Promise<number> {
     const options = after === undefined ? undefined : { expect: { lastSequence: after } }
     const { seq } = await attempt(`append to ${subject}`, () =>
-      this.client.publish(subject, Buffer.from(text), options),
+      this.client.publish(subject, typeof content === 'string' ? Buffer.from(content) : content, options),
     )
     return seq
   }
@@ -151,7 +151,9 @@ export class JetStream {
     // Whoever names a message has seen it stored, so a leader that has not got that far must not say that it is gone.
     if (!message && !nextOn && this.isClustered && (await this.lastSequence(stream)) < seq)
       throw new HoldpointError('unavailable', `The leader of ${stream} does not have message ${seq} yet`)
-    return message && { seq: message.seq, at: message.time, text: message.string() }
+    if (!message) return undefined
+    const { buffer, byteOffset, length } = message.data
+    return { seq: message.seq, at: message.time, bytes: Buffer.from(buffer, byteOffset, length) }
   }
 
   /** The newest message on a subject, which may have wildcards. */

@@ -1,4 +1,4 @@
 export { answerSchemas, problemSchema } from './answers.js'
-export { issuesOf, validate } from './validate.js'
+export { compiled, issuesOf, validate } from './validate.js'
 export { parseJson } from './parse-json.js'
 export { callSchema, eventSchema, idOf, label, requestSchemas, scopes, text, voteFields } from './requests.js'

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
-import type { z } from 'zod'
+import { z } from 'zod'
 import { errorWithIssues, formatPath, type ErrorCode, type Issue } from '#protocol'
 
 export function issuesOf(issues: readonly StandardSchemaV1.Issue[], root: PropertyKey[] = []): Issue[] {
@@ -7,6 +7,14 @@ export function issuesOf(issues: readonly StandardSchemaV1.Issue[], root: Proper
     const keys = path.map((step) => (typeof step === 'object' ? step.key : step))
     return { path: formatPath([...root, ...keys]), message }
   })
+}
+
+const compiledSchemas = new WeakMap<z.ZodType, z.ZodType>()
+
+/** For a schema that every call passes. Compiling takes a millisecond or so, so it waits for the first use. */
+export function compiled<Schema extends z.ZodType>(schema: Schema): Schema {
+  if (!compiledSchemas.has(schema)) compiledSchemas.set(schema, z.compile(schema))
+  return compiledSchemas.get(schema) as Schema
 }
 
 export function validate<Output>(

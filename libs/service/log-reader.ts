@@ -21,7 +21,7 @@ export class LogReader {
 
   async commit(stream: string, commit: number): Promise<string> {
     const stored = await this.runtime.jetStream.read(logStream(stream).name, commit)
-    if (stored) return stored.text
+    if (stored) return stored.bytes.toString()
     throw new HoldpointError('chain_broken', `Commit ${commit} is missing from the log of the stream ${stream}`)
   }
 

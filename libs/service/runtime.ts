@@ -13,7 +13,7 @@ import {
   type Sender,
 } from '#protocol'
 import { type OnFailure } from '#rules'
-import { requestSchemas, validate } from '#schemas'
+import { compiled, requestSchemas, validate } from '#schemas'
 import { tracerOf } from '#telemetry'
 import { framesOf, JetStreamServer, type Call } from '#transport'
 import { Revocations } from './revocations.js'
@@ -113,7 +113,7 @@ export class Runtime {
       throw new HoldpointError('forbidden', 'This covers every tenant, and the token is bound to one')
     }
     this.config.assertListed(sender as Principal)
-    return validate<unknown>(requestSchemas[name as OperationName], data)
+    return validate<unknown>(compiled(requestSchemas[name as OperationName]), data)
   }
 
   async close(): Promise<void> {

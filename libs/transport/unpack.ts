@@ -1,5 +1,5 @@
 import { HoldpointError, limits, type WireCall } from '#protocol'
-import { callSchema, idOf, parseJson, validate } from '#schemas'
+import { callSchema, compiled, idOf, parseJson, validate } from '#schemas'
 
 export interface Pack {
   /** An array of calls is answered with arrays, and a lone call with a lone answer. */
@@ -28,7 +28,7 @@ export function unpack(data: Uint8Array): Pack {
   const pack: Pack = { isArray: Array.isArray(value), calls: [], faults: [] }
   for (const item of itemsOf(value)) {
     try {
-      pack.calls.push(validate(callSchema, item, 'The call is invalid'))
+      pack.calls.push(validate(compiled(callSchema), item, 'The call is invalid'))
     } catch (error) {
       pack.faults.push({ id: idOf(item), error })
     }

@@ -13,7 +13,7 @@ import {
   type WireAnswer,
   type WireError,
 } from '#protocol'
-import { eventSchema, idOf, parseJson, validate } from '#schemas'
+import { compiled, eventSchema, idOf, parseJson, validate } from '#schemas'
 import { Presenter, Runtime } from '#service'
 import { deadLetterStream, eventRoute } from '#topology'
 import { settleEach, toWireError, type Delivery } from '#transport'
@@ -77,7 +77,7 @@ export class EventsController implements OnApplicationBootstrap {
         const message = `A batch may hold at most ${limits.callsPerMessage} events, and no other batch`
         throw new HoldpointError('invalid_request', message)
       }
-      const { id, data } = validate(eventSchema, value, 'The event is invalid')
+      const { id, data } = validate(compiled(eventSchema), value, 'The event is invalid')
       if ((data.idempotencyKey ?? id) !== id) {
         throw new HoldpointError(
           'invalid_request',

@@ -26,7 +26,8 @@ export class LogTail {
       for (let done; (done = this.read[stream] ?? 0) < last[0];) {
         const numbers = Array.from({ length: Math.min(READ_AHEAD, last[0] - done) }, (_, index) => done + index + 1)
         const reads = numbers.map((seq) => until(`${name} has commit ${seq}`, () => jetStream.read(name, seq)))
-        for (const { text } of await Promise.all(reads)) {
+        for (const { bytes } of await Promise.all(reads)) {
+          const text = bytes.toString()
           for (const line of text.trimEnd().split('\n')) this.story.add(JSON.parse(line))
           yield text
         }

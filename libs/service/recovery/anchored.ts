@@ -29,7 +29,7 @@ export async function logHolds(
     const middle = Math.floor((low + high) / 2)
     const commit = await jetStream.read(name, middle)
     if (!commit) return false
-    const found = tipOf(commit.text)
+    const found = tipOf(commit.bytes.toString())
     if (found.seq === seq) return found.hash === hash
     if (found.seq < seq) low = middle + 1
     else high = middle - 1

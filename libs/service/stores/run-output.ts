@@ -37,7 +37,7 @@ export class RunOutput {
       more = stored !== undefined
       if (!stored) break
       seq = stored.seq + 1
-      const item = JSON.parse(this.presenter.vault.open(`${runId} output`, stored.text)) as OutputPart
+      const item = JSON.parse(this.presenter.vault.open(`${runId} output`, stored.bytes.toString())) as OutputPart
       if (item.step < step || (item.step === step && item.part <= part)) continue
       ;({ step, part } = item)
       length += item.text.length

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache'
-import { Vault } from '#keys'
+import { openBatch, sealBatch, Vault, type OpenBatch, type Owned } from '#keys'
 import type { CopyRef } from '#lifecycle'
 import { streamOf } from '#protocol'
 import type { Shelf } from '#topology'
@@ -11,17 +11,20 @@ const MAX_BATCH_BYTES = 256 * 1024
 const CACHE_BYTES = 8 * 1024 * 1024
 const CACHE_MS = 30_000
 
-/** Encrypted texts that belong to actions, outside the log. A batch is one JetStream message, with a text on each line. */
+/** Encrypted texts that belong to actions, outside the log. A batch of them is one JetStream message. */
 export class SealedShelf {
   private readonly vault: Vault
-  private readonly writers = new Map<string, Batcher<string, CopyRef>>()
-  private readonly batches = new LRUCache<string, string[], { stream: string; batch: number }>({
+  private readonly writers = new Map<string, Batcher<Owned, CopyRef>>()
+  private readonly batches = new LRUCache<string, OpenBatch, { stream: string; batch: number }>({
     maxSize: CACHE_BYTES,
-    sizeCalculation: (lines) => lines.reduce((sum, line) => sum + line.length, 100),
     ttl: CACHE_MS,
     ignoreFetchAbort: true,
-    fetchMethod: async (_key, _stale, { context: { stream, batch } }) =>
-      (await this.runtime.jetStream.read(this.shelfOf(stream).name, batch))?.text.split('\n'),
+    fetchMethod: async (_key, _stale, { options, context: { stream, batch } }) => {
+      const stored = await this.runtime.jetStream.read(this.shelfOf(stream).name, batch)
+      if (!stored) return undefined
+      options.size = 500 + stored.bytes.length
+      return openBatch(this.vault, this.purpose, stored.bytes)
+    },
   })
 
   constructor(
@@ -37,29 +40,24 @@ export class SealedShelf {
     const stream = streamOf(actionId)
     let writer = this.writers.get(stream)
     if (!writer) this.writers.set(stream, (writer = this.writerFor(stream)))
-    return writer.add(this.vault.seal(`${actionId} ${this.purpose}`, text))
+    return writer.add([actionId, text])
   }
 
   /** Gives nothing if it is gone, or is not what was kept for this action. */
-  async read(actionId: string, [batch, line]: CopyRef): Promise<string | undefined> {
+  async read(actionId: string, [batch, place]: CopyRef): Promise<string | undefined> {
     const stream = streamOf(actionId)
-    const sealed = (await this.batches.fetch(`${stream} ${batch}`, { context: { stream, batch } }))?.[line]
-    try {
-      return this.vault.open(`${actionId} ${this.purpose}`, sealed)
-    } catch {
-      return undefined
-    }
+    return (await this.batches.fetch(`${stream} ${batch}`, { context: { stream, batch } }))?.(actionId, place)
   }
 
-  private writerFor(stream: string): Batcher<string, CopyRef> {
+  private writerFor(stream: string): Batcher<Owned, CopyRef> {
     const shelf = this.shelfOf(stream)
     let isThere = false
-    const write = async (lines: string[]): Promise<CopyRef[]> => {
+    const write = async (texts: Owned[]): Promise<CopyRef[]> => {
       if (!isThere) await this.runtime.jetStream.ensureStream(shelf)
       isThere = true
-      const batch = await this.runtime.jetStream.append(shelf.subjects[0], lines.join('\n'))
-      return lines.map((_, line) => [batch, line])
+      const batch = await this.runtime.jetStream.append(shelf.subjects[0], sealBatch(this.vault, this.purpose, texts))
+      return texts.map((_, place) => [batch, place])
     }
-    return new Batcher(write, { max: MAX_BATCH_BYTES, sizeOf: (line) => line.length })
+    return new Batcher(write, { max: MAX_BATCH_BYTES, sizeOf: ([actionId, text]) => actionId.length + text.length })
   }
 }

@@ -19,7 +19,7 @@ const RETRY_MS = 1000
  * them. So a parked action costs a row, and no memory.
  */
 export class ActionStore {
-  /** `false` stands for an action that is known not to exist. */
+  /** What the read model has. `false` stands for an action that is known not to exist. */
   private readonly cache = new LRUCache<string, Entry | false>({
     maxSize: CACHE_BYTES,
     sizeCalculation: (entry) => (entry ? weightOf(entry) : 200),
@@ -34,11 +34,12 @@ export class ActionStore {
     private readonly projector: Projector,
   ) {
     this.hasAllIds = projector.tip.commit === 0
+    projector.onWritten = (entries) => entries.forEach((entry, id) => this.cache.set(id, entry))
   }
 
   /** The action, `null` if there is none, or `undefined` if it has to be loaded first. */
   peek(actionId: string): Entry | null | undefined {
-    const held = this.cache.get(actionId) ?? this.projector.unwritten(actionId)
+    const held = this.projector.unwritten(actionId) ?? this.cache.get(actionId)
     if (held !== undefined) return held || null
     // While a load is in flight nothing may change its action, or the load would bring back an older state.
     return this.hasAllIds && !this.ids.mayHold(actionId) && !this.loading.has(actionId) ? null : undefined
@@ -57,11 +58,8 @@ export class ActionStore {
 
   /** Takes in what a commit changed. */
   accept(entries: Map<string, Entry>, tip: Position): void {
-    for (const [actionId, entry] of entries) {
-      if (!this.cache.peek(actionId)) this.ids.add(actionId)
-      this.cache.set(actionId, entry)
-    }
-    this.projector.add(entries.values(), tip)
+    for (const id of entries.keys()) if (!this.projector.unwritten(id)) this.ids.add(id)
+    this.projector.add(entries, tip)
   }
 
   /** Hears that rows were deleted. A load that is in flight may have read one before that. */

@@ -20,6 +20,8 @@ export function signPosition({ ledgerKey, stream }: TermContext, position: Posit
 export class Projector {
   /** The end of the log. */
   tip: Position
+  /** Hears of entries just as they stop being `unwritten`. */
+  onWritten?: (entries: Map<string, Entry>) => void
   /** Where the read model is. */
   private written: Position
   private backlog = new Map<string, Entry>()
@@ -50,10 +52,10 @@ export class Projector {
     return this.backlog.get(actionId) ?? this.flushing?.entries.get(actionId)
   }
 
-  add(entries: Iterable<Entry>, tip: Position): void {
-    for (const entry of entries) {
-      if (!this.backlog.has(idOf(entry))) this.backlogBytes += weightOf(entry)
-      this.backlog.set(idOf(entry), entry)
+  add(entries: Map<string, Entry>, tip: Position): void {
+    for (const [id, entry] of entries) {
+      const { size } = this.backlog
+      if (this.backlog.set(id, entry).size > size) this.backlogBytes += weightOf(entry)
     }
     this.tip = tip
     this.schedule()
@@ -112,6 +114,7 @@ export class Projector {
 
     if (!(await this.write(entries, to))) return this.outOfStep()
     this.written = to
+    this.onWritten?.(entries)
     this.flushing = undefined
     for (const waiter of this.waiting) if (waiter.commit <= to.commit) waiter.resolve()
     this.waiting = this.waiting.filter(({ commit }) => commit > to.commit)

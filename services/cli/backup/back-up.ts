@@ -46,7 +46,7 @@ async function* framesOf({ jetStream, snapshots }: Servers, summary: Summary): A
   for (const name of logs) {
     const last = await jetStream.read(name, (await jetStream.lastSequence(name)) || 1)
     if (last) {
-      const { seq, hash } = tipOf(last.text)
+      const { seq, hash } = tipOf(last.bytes.toString())
       summary.tips.push({ stream: receiptStreamOf(name), seq, hash })
     }
     yield* take([name])

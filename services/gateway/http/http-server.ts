@@ -1,19 +1,12 @@
 import type { AddressInfo } from 'node:net'
 import { Injectable } from '@nestjs/common'
 import { fastify, type FastifyError, type FastifyReply, type FastifyRequest } from 'fastify'
-import {
-  CALLS_PATH,
-  HoldpointError,
-  limits,
-  operationNames,
-  operations,
-  type OperationName,
-  type WireAnswer,
-} from '#protocol'
+import { CALLS_PATH, HoldpointError, limits, operationNames, operations, type OperationName } from '#protocol'
 import { Database } from '#read-model'
 import { LedgerClient, LogReader, Runtime } from '#service'
 import { toWireError, unpack } from '#transport'
 import { Inbox } from '../inbox/inbox.js'
+import { AnswerLines } from './answer-lines.js'
 import { asyncApiDocument } from './asyncapi.js'
 import { Callers } from './callers.js'
 import { drain } from './draining.js'
@@ -50,6 +43,7 @@ export class HttpServer {
     inbox: Inbox,
   ) {
     const { server } = this
+    server.decorateRequest('claims')
     // A token is the only credential, so the content type protects nothing, and `curl -d` may leave it out.
     server.removeAllContentTypeParsers()
     server.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => done(null, body))
@@ -102,21 +96,19 @@ export class HttpServer {
   private async forwardPack(operation: OperationName, request: FastifyRequest, reply: FastifyReply): Promise<void> {
     const claims = this.entrance.senderOf(request, operation)
     const { calls, faults } = unpack((request.body as Buffer | undefined) ?? Buffer.alloc(0))
-    const { raw } = reply.hijack()
-    raw.writeHead(200, { 'content-type': 'application/jsonl', 'cache-control': 'no-store', 'x-accel-buffering': 'no' })
-    const write = (answer: WireAnswer): void => void raw.write(`${JSON.stringify(answer)}\n`)
+    const answers = new AnswerLines(reply.hijack().raw)
     const refuse = (id: string | null, error: unknown): void =>
-      write({ id, error: toWireError(error, this.runtime.log) })
+      answers.write({ id, error: toWireError(error, this.runtime.log) })
     for (const { id, error } of faults) refuse(id, error)
     await Promise.all(
       calls.map((call) =>
         this.callers.call(claims, operation, call).then(
-          (data) => write({ id: call.id, data }),
+          (data) => answers.write({ id: call.id, data }),
           (error: unknown) => refuse(call.id, error),
         ),
       ),
     )
-    raw.end()
+    answers.end()
   }
 
   /** Ready means that NATS, PostgreSQL and the ledger of every stream all answer. */

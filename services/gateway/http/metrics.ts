@@ -19,8 +19,9 @@ export class Metrics {
   }
 
   /** Gives the request a span in its action's trace, with a link to the caller's own. */
-  trace({ method, routeOptions, headers }: FastifyRequest, data: unknown, answer: Promise<unknown>): Promise<unknown> {
+  trace(request: FastifyRequest, data: unknown, answer: Promise<unknown>): Promise<unknown> {
     if (!this.tracer) return answer
+    const { method, routeOptions, headers } = request
     const name = `${method} ${routeOptions.url}`
     const end = beginCall(this.tracer, data, { name, traceparent: headers.traceparent?.toString() })
     answer.then(end, (error) => end(undefined, error instanceof HoldpointError ? error.code : 'internal'))

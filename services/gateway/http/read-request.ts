@@ -19,12 +19,9 @@ export function readCall(operation: OperationName, request: FastifyRequest): Wir
   // Minted for this one request, so that sending the request again is a second attempt, and is refused.
   if (operation === 'execute') data.attemptId ??= randomUUID()
 
-  const { id } = validate(
-    callSchema,
-    { id: headers[CALL_ID_HEADER] ?? randomUUID() },
-    `The header ${CALL_ID_HEADER} is invalid`,
-  )
-  return { id, data }
+  const id = headers[CALL_ID_HEADER]
+  if (id === undefined) return { id: randomUUID(), data }
+  return { id: validate(callSchema, { id }, `The header ${CALL_ID_HEADER} is invalid`).id, data }
 }
 
 function readBody(body: Buffer | undefined): Fields {

@@ -126,7 +126,7 @@ export class LogPages {
     for (let length = 0; length < MAX_PAGE_LENGTH / 4 && items.length < DEAD_LETTERS_PER_PAGE;) {
       const stored = await this.runtime.jetStream.read(name, seq + 1, subjects[0])
       if (!stored) return { items, nextCursor: null }
-      const text = this.presenter.vault.open(name, stored.text)
+      const text = this.presenter.vault.open(name, stored.bytes.toString())
       const cut = text.indexOf('\n')
       items.push({
         ...(JSON.parse(text.slice(0, cut)) as DeadLetter),
