@@ -12,15 +12,20 @@ import { remove } from './files.js'
 const SOCKET_FOLDER_BYTES = 76
 const CLAIM_NAME = /^(\d+)-[0-9a-f]+\.lock$/
 const ROUNDS = 6
+/** How long a dead holder's child, which has its lock, may take to stop. */
+const HEIR_MS = 8000
 
 export interface FolderLock {
   /** A path to `folder/run` that is short enough for Unix sockets. */
   socketFolder: string
+  /** A child that inherits this keeps the folder locked, if this process dies, until it has ended too. */
+  fd: number
   release(): Promise<void>
 }
 
 interface Claim {
   name: string
+  fd: number
   withdraw(): Promise<void>
 }
 
@@ -39,7 +44,7 @@ export async function lockFolder(folder: string): Promise<FolderLock> {
   }
   try {
     const claim = await acquire(socketFolder, dirname(runFolder))
-    return { socketFolder, release: () => claim.withdraw().finally(removeLink) }
+    return { socketFolder, fd: claim.fd, release: () => claim.withdraw().finally(removeLink) }
   } catch (error) {
     await removeLink()
     throw error
@@ -47,9 +52,10 @@ export async function lockFolder(folder: string): Promise<FolderLock> {
 }
 
 async function acquire(socketFolder: string, folder: string): Promise<Claim> {
+  const patience = AbortSignal.timeout(HEIR_MS)
   for (let round = 1; ; round++) {
     const claim = await makeClaim(socketFolder)
-    const holder = await findRival(socketFolder, claim)
+    const holder = await findRival(socketFolder, claim, patience)
     if (holder === undefined) return claim
     await claim.withdraw()
     if (round === ROUNDS) {
@@ -70,6 +76,8 @@ async function makeClaim(socketFolder: string): Promise<Claim> {
   await rename(`${path}~`, path)
   return {
     name,
+    // Node has no public way to a server's descriptor.
+    fd: (server as unknown as { _handle: { fd: number } })._handle.fd,
     async withdraw() {
       await remove(path)
       server.close()
@@ -78,20 +86,24 @@ async function makeClaim(socketFolder: string): Promise<Claim> {
 }
 
 /** Returns the pid of another live claim, and removes dead ones. */
-async function findRival(socketFolder: string, own: Claim): Promise<string | undefined> {
+async function findRival(socketFolder: string, own: Claim, patience: AbortSignal): Promise<string | undefined> {
   for (const name of await readdir(socketFolder)) {
     const pid = CLAIM_NAME.exec(name)?.[1]
     if (pid === undefined || name === own.name) continue
-    if (await isListening(join(socketFolder, name))) return pid
-    await remove(join(socketFolder, name))
+    const path = join(socketFolder, name)
+    // A live holder hangs up at once. Its heir accepts nothing, so there the hang-up comes as it ends.
+    if ((await isListening(path, patience)) && (await isListening(path))) return pid
+    await remove(path)
   }
   return undefined
 }
 
-async function isListening(path: string): Promise<boolean> {
+/** With `patience`, it gives its answer only once the other side has hung up. */
+async function isListening(path: string, patience?: AbortSignal): Promise<boolean> {
   const socket = connect(path)
   try {
     await once(socket, 'connect')
+    if (patience) await once(socket.resume(), 'close', { signal: patience })
     return true
   } catch (error) {
     // Any other failure, such as a full backlog, does not prove that the holder is dead.

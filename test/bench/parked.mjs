@@ -64,15 +64,23 @@ async function atRest(size, when) {
 
 async function listAndRestart(size) {
   record('First page of the pending list (ms)', size, await medianMs((start) => (start(), firstPending(50)), 20))
+  record('`kill -9` to a parked action executed (ms)', size, await restart(false))
+  if (options.form === 'embedded') record('The same, with nats-server killed too (ms)', size, await restart(true))
+}
+
+async function restart(killsNats) {
   const { actionId } = (await firstPending(1)).items[0]
   const tokens = [gate.token('agent', 'bench'), gate.token('approver', 'dana')]
   const killedAt = performance.now()
+  const stopped = killsNats && gate.parts()['nats-server']
+  if (stopped) process.kill(stopped, 'SIGSTOP')
   await gate.down('SIGKILL')
+  if (stopped) process.kill(stopped, 'SIGKILL')
   await gate.up()
   ;[agent, approver] = await Promise.all(tokens.map((token) => gate.connectWith(token, 'nats', PATIENT_MS)))
   await approver.resolveActionApproval(actionId, { decision: 'approved' })
   await agent.continueAction(actionId, () => {})
-  record('`kill -9` to a parked action executed (ms)', size, Math.round(performance.now() - killedAt))
+  return Math.round(performance.now() - killedAt)
 }
 
 const diskBytes = () =>

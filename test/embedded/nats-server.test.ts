@@ -1,9 +1,10 @@
 import { once } from 'node:events'
-import { writeFileSync } from 'node:fs'
+import { readdirSync, writeFileSync } from 'node:fs'
 import { connect } from 'node:net'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { beforeAll, beforeEach, expect, test } from '@jest/globals'
-import { findNatsServer, startNatsServer } from '#embedded'
+import { connect as connectNats } from 'nats'
+import { findNatsServer, lockFolder, startNatsServer } from '#embedded'
 import { afterTest, processesWith, startHost, tempFolder, until } from './helpers.js'
 
 let binary: string
@@ -49,7 +50,7 @@ test('serves on a free port as a direct child, quietly, and leaves nothing after
   expect((await ask(port, 'CONNECT {"user":"a","pass":"typo"}')).answer).toContain('Authorization Violation')
   expect(serverProcess().parent).toBe(process.pid)
   await stop()
-  expect(processesWith(configFile)).toEqual([])
+  await until(() => processesWith(configFile).length === 0)
   expect(problems).toEqual([])
 })
 
@@ -97,4 +98,35 @@ test("outlasts Ctrl-C, but not its parent's kill -9", async () => {
 
   await host.kill()
   await until(() => processesWith(configFile).length === 0)
+})
+
+/** A process that holds the folder's lock and runs the server, which has a message on disk. */
+async function startLockedHost() {
+  const host = startHost(`
+    const { fd: lockFd } = await embedded.lockFolder(${JSON.stringify(dirname(configFile))})
+    const options = ${JSON.stringify({ binary, configFile, port: 0 })}
+    console.log(String((await embedded.startNatsServer({ ...options, lockFd, onProblem: console.log })).port))`)
+  const nats = await connectNats({ port: Number(await host.nextLine()), user: 'a', pass: 'b', reconnect: false })
+  await (await nats.jetstreamManager()).streams.add({ name: 'KEPT', subjects: ['kept'] })
+  await nats.jetstream().publish('kept', 'text')
+  await nats.close()
+  return host
+}
+
+const hasIndex = () => readdirSync(dirname(configFile), { recursive: true }).some((path) => path.endsWith('index.db'))
+
+test("stops in good order after its parent's kill -9, and only then is the folder free", async () => {
+  const host = await startLockedHost()
+  expect(hasIndex()).toBe(false)
+  await host.kill()
+  afterTest((await lockFolder(dirname(configFile))).release)
+  expect(hasIndex()).toBe(true)
+})
+
+test('is killed if it does not stop after its parent, and holds the lock until then', async () => {
+  const host = await startLockedHost()
+  process.kill(serverProcess().pid, 'SIGSTOP')
+  await host.kill()
+  afterTest((await lockFolder(dirname(configFile))).release)
+  expect(serverProcess()).toBeUndefined()
 })

@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process'
+import { spawn, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
@@ -98,8 +98,10 @@ export class TestGate {
     Object.assign(this, await this.ready(this.process))
   }
 
-  /** `kill -9`. */
+  /** `kill -9`. The gate's nats-server gets it too, since left alone it would stop in good order. */
   async kill(child = this.process) {
+    if (child === this.process && child?.kill('SIGSTOP'))
+      spawnSync('pkill', ['-KILL', '-P', String(child.pid), 'nats-server'])
     await this.signal(child, 'SIGKILL')
   }
 

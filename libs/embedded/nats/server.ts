@@ -4,10 +4,25 @@ import { HoldpointError } from '#protocol'
 import { type Run, supervise } from '../supervise.js'
 
 /**
- * The shell forks a watcher and then becomes the server. The watcher reads descriptor 3, whose other end closes when
- * this process dies in any way, and then kills its own process group. Unlike a pid, that cannot have been reused.
+ * The shell forks two helpers and then becomes the server.
+ *
+ * The watcher reads descriptor 3, whose other end closes when this process dies in any way. It then has the server stop,
+ * since one that is killed reads all its streams again at the next start, and kills it only after five seconds. The
+ * server's pid names the watcher's process group, so it cannot have been reused.
+ *
+ * The server logs as it stops, and would die of a broken pipe. So it writes to a FIFO that it also holds open for
+ * reading, and the other helper passes that on.
  */
-const WATCHED = '(read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-'
+const WATCHED = `
+  rm -f "$0" && mkfifo "$0" && exec 5<>"$0" 6<"$0" && rm "$0" || exit
+  cat <&6 >&2 3<&- 4<&- 5<&- &
+  (
+    read -r _ <&3; kill -s TERM $$ || exit
+    tries=0
+    while [ $((tries += 1)) -le 100 ]; do sleep 0.05; kill -s 0 $$ || exit; done
+    kill -s KILL $$
+  ) >/dev/null 2>&1 4<&- 5<&- 6<&- &
+  exec "$@" 2>&5 3<&- 5<&- 6<&-`
 const STOP_TIMEOUT_MS = 30_000
 const LINES_KEPT = 8
 const LINE_PREFIX = /^\[\d+\] (\d[\d/]+ [\d:.]+ )?/
@@ -21,6 +36,8 @@ export interface NatsServerOptions {
   configFile: string
   /** 0 picks a free port. */
   port: number
+  /** The descriptor of the lock on its store, which it then holds until it has stopped. */
+  lockFd?: number
   onProblem: (line: string) => void
 }
 
@@ -37,13 +54,13 @@ export async function startNatsServer(options: NatsServerOptions): Promise<NatsS
   return { port, stop: supervise({ name: 'nats-server', first, restart, onProblem: options.onProblem }) }
 }
 
-function launch({ binary, configFile, port, onProblem }: NatsServerOptions): Promise<Run & { port: number }> {
+function launch({ binary, configFile, port, lockFd, onProblem }: NatsServerOptions): Promise<Run & { port: number }> {
   // To nats-server, 0 means its default port and -1 a free one.
   const command = [binary, '-c', configFile, '-a', '127.0.0.1', '-p', String(port || -1)]
   // Its own process group keeps a terminal's Ctrl-C from the server, which must outlast the services that use it.
-  const child = spawn('/bin/sh', ['-c', WATCHED, 'nats-server', ...command], {
+  const child = spawn('/bin/sh', ['-c', WATCHED, `${configFile}.fifo`, ...command], {
     detached: true,
-    stdio: ['ignore', 'ignore', 'pipe', 'pipe'],
+    stdio: ['ignore', 'ignore', 'pipe', 'pipe', lockFd ?? 'ignore'],
   })
   child.once('exit', () => child.stdio[3]?.destroy())
   const ended = new Promise<string>((resolve) => {

@@ -43,7 +43,7 @@ export async function withServers<Result>(
     const lock = await lockFolder(folder.path)
     host.onStop(() => lock.release())
     folder.prepare()
-    return startNats(host, folder, 0, createLog(json))
+    return startNats(host, folder, lock, 0, createLog(json))
   }
   let done: { result: Result } | undefined
   await host.run(async () => {

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino'
-import { findNatsServer, lockFolder, startNatsServer, startPostgres } from '#embedded'
+import { findNatsServer, lockFolder, startNatsServer, startPostgres, type FolderLock } from '#embedded'
 import { serviceNames } from '#keys'
 import type { Environment } from '#service'
 import { assertFitForProduction } from '../checks/production.js'
@@ -39,7 +39,7 @@ export async function up(
     )
 
     // NATS comes up just before the gateway, which answers its logins: an agent that is refused twice may give up.
-    const natsUrl = process.env.NATS_URL || (await startNats(host, folder, natsPort, log))
+    const natsUrl = process.env.NATS_URL || (await startNats(host, folder, lock, natsPort, log))
     const environment: Environment = { config, keys: folder.keys, natsUrl, log, halt: host.halt }
     // They stop in the order that they start: the edge first, and the ledger, which the others wait on, last.
     const running: Hosted[] = []
@@ -65,12 +65,24 @@ export async function up(
   })
 }
 
-export async function startNats(host: Host, folder: DataFolder, port: number, log: Logger): Promise<string> {
+export async function startNats(
+  host: Host,
+  folder: DataFolder,
+  lock: FolderLock,
+  port: number,
+  log: Logger,
+): Promise<string> {
   const binary = await findNatsServer((line) => log.info(line))
   const { natsConfig } = await import('#topology')
   folder.write('nats.conf', natsConfig(folder.keys, { storeDir: folder.path, listen: `127.0.0.1:${port}` }))
   const server = await host.keep(
-    startNatsServer({ binary, configFile: folder.file('nats.conf'), port, onProblem: (line) => log.warn(line) }),
+    startNatsServer({
+      binary,
+      configFile: folder.file('nats.conf'),
+      port,
+      lockFd: lock.fd,
+      onProblem: (line) => log.warn(line),
+    }),
   )
   return `nats://127.0.0.1:${server.port}`
 }
