@@ -1,4 +1,5 @@
 export { attemptOf } from './attempts.js'
+export { onBeat, untilBeat } from './beat.js'
 export { Batcher } from './batcher.js'
 export { CheckpointStore } from './stores/checkpoint-store.js'
 export { Claims } from './claims.js'

@@ -3,6 +3,7 @@ import type { Logger } from 'pino'
 import type { JetStream } from '#nats'
 import { HoldpointError, messageOf, REVOCATION_MS, type Sender } from '#protocol'
 import { revocationStream, revocationSubject } from '#topology'
+import { onBeat } from './beat.js'
 
 const POLL_MS = 1000
 /** For a clock on another machine that runs a little slow. */
@@ -19,7 +20,7 @@ export class Revocations {
   private readonly listeners: ((tokenId: string) => void)[] = []
   private countRead = 0
   private currentUntil = 0
-  private timer?: NodeJS.Timeout
+  private stopPolling?: () => void
 
   constructor(
     private readonly jetStream: JetStream,
@@ -44,11 +45,11 @@ export class Revocations {
       this.log.warn(`No call is taken until the revoked tokens can be read. ${messageOf(error)}`)
     }
     // Polls may overlap, so that one whose answer is lost does not hold up the next.
-    this.timer = setInterval(() => void this.refresh().then(() => (hasWarned = false), warn), POLL_MS).unref()
+    this.stopPolling = onBeat(POLL_MS, () => void this.refresh().then(() => (hasWarned = false), warn))
   }
 
   stop(): void {
-    clearInterval(this.timer)
+    this.stopPolling?.()
   }
 
   has(tokenId: string): boolean {

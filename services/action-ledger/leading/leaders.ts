@@ -4,7 +4,7 @@ import { LedgerKey } from '#keys'
 import { HoldpointError, messageOf } from '#protocol'
 import { Database } from '#read-model'
 import { Signer, TipChecker } from '#receipts'
-import { LogReader, Runtime } from '#service'
+import { LogReader, Runtime, untilBeat } from '#service'
 import { ledgerOperation, serviceRoute } from '#topology'
 import { CATCH_UP_MS } from '../losses/loss-watch.js'
 import { Peers } from './peers.js'
@@ -169,7 +169,7 @@ export class Leaders implements OnApplicationBootstrap, OnApplicationShutdown {
   /** Resolves when the stream should go to a ledger that has fewer. Throws if the term ends first. */
   private async untilOverShare(stream: string, term: Term): Promise<void> {
     for (;;) {
-      await sleep(SHARE_MS, undefined, { signal: term.signal })
+      await sleep(untilBeat(SHARE_MS), undefined, { signal: term.signal })
       if (!this.peers.isOverShare(stream)) continue
       // A term outlasts an outage of PostgreSQL, but none can begin in one.
       const canBegin = await term.sync().then(

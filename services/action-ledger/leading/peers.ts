@@ -2,9 +2,11 @@ import { randomUUID } from 'node:crypto'
 import { hostname } from 'node:os'
 import type { Bus } from '#nats'
 import { answerSubject } from '#protocol'
+import { onBeat } from '#service'
 
 const SUBJECT = answerSubject({ role: 'service', name: 'action-ledger' }, 'peers')
-const ANNOUNCE_MS = 250
+/** A ledger also tells of each change at once, and greets each new peer. */
+const ANNOUNCE_MS = 500
 const FORGET_MS = 1500
 /** How long a ledger that could not open a stream asks for none. Each stream that it is given waits while it fails. */
 const UNFIT_MS = 30_000
@@ -30,13 +32,16 @@ export class Peers {
 
   join(streams: string[], until: AbortSignal): void {
     this.offers = streams
-    const timer = setInterval(() => this.announce(), ANNOUNCE_MS)
+    const stopAnnouncing = onBeat(ANNOUNCE_MS, () => this.announce())
     const unsubscribe = this.bus.subscribe(SUBJECT, ({ data }) => {
       const peer = JSON.parse(Buffer.from(data).toString()) as Peer
-      if (peer.id !== this.id) this.others.set(peer.id, { ...peer, heardAt: performance.now() })
+      if (peer.id === this.id) return
+      if (!this.others.has(peer.id)) this.announce()
+      this.others.set(peer.id, { ...peer, heardAt: performance.now() })
     })
+    this.announce()
     until.addEventListener('abort', () => {
-      clearInterval(timer)
+      stopAnnouncing()
       unsubscribe()
       this.offers = []
       this.announce()

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { KeyValue, type JetStream } from '#nats'
 import { HoldpointError } from '#protocol'
+import { untilBeat } from '#service'
 import { leaseBucket } from '#topology'
 
 /** A holder that has not renewed for this long has lost its seat. */
 const SILENCE_MS = 2000
-const RENEW_MS = 400
+const RENEW_MS = 500
 
 /**
  * The right to try to lead one stream. Safety rests on the fence of each append, so unlike a `Lease` it is kept while
@@ -52,7 +53,7 @@ export class Seat {
 
   /** Renews it until `signal` aborts. Throws if another ledger takes it first. */
   async hold(signal: AbortSignal): Promise<void> {
-    while (await sleep(RENEW_MS, true, { signal }).catch(() => false)) {
+    while (await sleep(untilBeat(RENEW_MS), true, { signal }).catch(() => false)) {
       if (!(await this.renew().catch(() => true))) throw new HoldpointError('unavailable', 'Another ledger took over')
     }
   }

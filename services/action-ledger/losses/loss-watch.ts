@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { HoldpointError } from '#protocol'
 import { latestAnchors, type Link } from '#receipts'
-import { furthestTips, logHolds, Losses, type LedgerCall, type Loss, type Reckoning } from '#service'
+import { furthestTips, logHolds, Losses, untilBeat, type LedgerCall, type Loss, type Reckoning } from '#service'
 import type { TermContext } from '../leading/term.js'
 import type { ActionStore } from '../state/action-store.js'
 import type { Projector } from '../state/projector.js'
@@ -96,7 +96,7 @@ export class LossWatch {
   async run(): Promise<void> {
     const { losses, latest, context } = this
     for (;;) {
-      await sleep(POLL_MS, undefined, { signal: context.signal })
+      await sleep(untilBeat(POLL_MS), undefined, { signal: context.signal })
       const found = await losses.latest().catch(() => latest)
       if (found?.epoch !== latest?.epoch) throw new HoldpointError('unavailable', 'A loss has been recorded')
       if (Date.now() < this.doubtedUntil) this.doubtedUntil = await losses.doubtedUntil().catch(() => this.doubtedUntil)

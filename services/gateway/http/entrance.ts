@@ -1,6 +1,7 @@
 import { Injectable, type OnModuleDestroy } from '@nestjs/common'
 import type { FastifyReply, FastifyRequest } from 'fastify'
 import { HoldpointError, limits, type OperationName, type TokenClaims } from '#protocol'
+import { onBeat } from '#service'
 import { countRefusal } from '#telemetry'
 import { overloaded, partyOf, Shares } from '#transport'
 import { Doorman } from '../doorman.js'
@@ -28,16 +29,12 @@ interface Visit {
 export class Entrance implements OnModuleDestroy {
   private readonly shares = new Shares()
   private readonly visits = new Set<Visit>()
-  private readonly timer = setInterval(() => this.sweep(), SWEEP_MS).unref()
+  readonly onModuleDestroy = onBeat(SWEEP_MS, () => this.sweep())
 
   constructor(
     private readonly doorman: Doorman,
     private readonly callers: Callers,
   ) {}
-
-  onModuleDestroy(): void {
-    clearInterval(this.timer)
-  }
 
   identify({ headers }: FastifyRequest): TokenClaims {
     const token = /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1]

@@ -1,7 +1,7 @@
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common'
 import { Gauge } from 'prom-client'
 import { HoldpointError, messageOf } from '#protocol'
-import { LogReader, Runtime } from '#service'
+import { LogReader, Runtime, untilBeat } from '#service'
 import { registry } from '#telemetry'
 import { LogPages } from '../reading/log-pages.js'
 import { ChainWatch } from './chain-watch.js'
@@ -49,7 +49,7 @@ export class LogWatch implements OnApplicationBootstrap, OnModuleDestroy {
     let caughtUpAt = performance.now()
     const isOverdue = (): boolean => performance.now() - caughtUpAt > PATIENCE_MS
     const pace = new Pace((isIdle) => (isIdle || isOverdue() ? SHARES.catchingUp : SHARES.yielding), signal)
-    for (let isBehind = false; await rest(isBehind ? 0 : POLL_MS, signal);) {
+    for (let isBehind = false; await rest(isBehind ? 0 : untilBeat(POLL_MS), signal);) {
       const isRead = await this.attempt(async () => {
         const present = await this.log.streams()
         for (const stream of present)
