@@ -81,7 +81,8 @@ export class HttpLink implements Link {
       rest = lines.pop()!
       for (const line of lines) {
         const { id, data, error } = JSON.parse(line) as WireAnswer
-        if (error) this.take(id!)?.reject(errorFrom(error))
+        const failure = error && errorFrom(error)
+        if (failure) this.take(id!)?.reject(failure)
         else this.take(id!)?.resolve(data)
       }
     }

@@ -16,8 +16,8 @@ import type { RunLink, SegmentState } from './runs.js'
 /** Text that only the gate's data key opens. The lifecycle passes it along and never reads it. */
 export type Sealed = string
 
-/** Where a review copy is: the batch's sequence number, and the line in it. */
-export type CopyRef = [batch: number, line: number]
+/** Where a review copy is: the batch's sequence number, and the place in it. */
+export type CopyRef = [batch: number, place: number]
 
 /** `key` says where its archive is. */
 export interface StoredCheckpoint extends Checkpoint {

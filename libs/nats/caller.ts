@@ -132,7 +132,9 @@ export class Caller {
     // A pack is answered with an array. Anything else is a JetStream ack that some publisher's reply subject sent here.
     if (data[0] !== 0x5b) return
     for (const { id, data: answer, error, taken } of JSON.parse(decoder.decode(data)) as Reply[]) {
-      if (error) this.take(id!)?.reject(errorFrom(error))
+      // Made first, so that a call stays pending if its error cannot be read.
+      const failure = error && errorFrom(error)
+      if (failure) this.take(id!)?.reject(failure)
       else if (!taken) this.take(id!)?.resolve(answer)
       else if (this.pending.has(id!)) this.pending.get(id!)!.retryAt = Infinity
     }

@@ -1,6 +1,6 @@
 import type { ActionState } from '#lifecycle'
 import type { Database } from './database.js'
-import { select, type Selection } from './selection.js'
+import { selectNewest, type Selection } from './selection.js'
 
 export interface ListQuery extends Selection {
   /** The last action of the page before. */
@@ -14,13 +14,9 @@ export class ActionList {
   /** Newest first, and only what the viewer may see. */
   async find({ after, limit, ...selection }: ListQuery): Promise<ActionState[]> {
     const rows = await this.database.withActions((actions) => {
-      const query = select(actions, selection).select('action.state', 'state')
+      const query = selectNewest(actions, selection).select('action.state', 'state')
       if (after) query.andWhere('(action.created_at, action.id) < (:createdAt, :actionId)', after)
-      return query
-        .orderBy('action.createdAt', 'DESC')
-        .addOrderBy('action.id', 'DESC')
-        .limit(limit)
-        .getRawMany<{ state: string }>()
+      return query.limit(limit).getRawMany<{ state: string }>()
     })
     return rows.map(({ state }) => (JSON.parse(state) as { action: ActionState }).action)
   }
@@ -28,7 +24,7 @@ export class ActionList {
   /** Stops at `most`, so that a large backlog costs no more than a small one. */
   async count(selection: Selection, most: number): Promise<number> {
     const [sql, parameters] = await this.database.withActions((actions) =>
-      Promise.resolve(select(actions, selection).select('1').limit(most).getQueryAndParameters()),
+      Promise.resolve(selectNewest(actions, selection).select('1').limit(most).getQueryAndParameters()),
     )
     const [row] = await this.database.query<{ count: number }>(
       `SELECT count(*)::int FROM (${sql}) AS found`,

@@ -20,9 +20,9 @@ export function select(
 ): SelectQueryBuilder<ActionRow> {
   const { person } = viewer
   const badges = viewer.role === 'approver' ? (person ? badgesOf(person) : []) : undefined
-  const awaits = `action.status = 'pending_approval' AND (action.barred && :value) IS NOT TRUE`
+  const awaits = `action.status = ANY('{pending_approval}') AND (action.barred && :value) IS NOT TRUE`
   const conditions: [sql: string, value: unknown][] = [
-    ['action.status = :value', status],
+    ['action.status = ANY(:value)', status && [status]],
     ['action.agent = :value', agent],
     ['action.tool = :value', tool],
     ['action.requester = :value', user],
@@ -43,4 +43,16 @@ export function select(
     if (value !== undefined) query.andWhere(sql.replace(':value', `:value${index}`), { [`value${index}`]: value })
   })
   return query
+}
+
+/**
+ * Where a status is common, PostgreSQL would walk the index by time and expect to meet it soon, though an old backlog
+ * lies behind all that has ended since. Only the index by status gives this order. It would drop the status from the
+ * order if that were compared with `=`, and not with `ANY`.
+ */
+export function selectNewest(actions: Repository<ActionRow>, selection: Selection): SelectQueryBuilder<ActionRow> {
+  const { status, awaiting } = selection
+  const query = select(actions, selection)
+  if (awaiting || (status && status !== 'succeeded')) query.orderBy('action.status', 'DESC')
+  return query.addOrderBy('action.createdAt', 'DESC').addOrderBy('action.id', 'DESC')
 }

@@ -1,10 +1,11 @@
 /** Whether `text` fits `pattern`, in which `*` stands for any text. It never backtracks. */
 export function matches(pattern: string, text: string): boolean {
-  if (!pattern.includes('*')) return pattern === text
-  const [first, ...middle] = pattern.split('*') as [string, ...string[]]
+  let position = pattern.indexOf('*')
+  if (position < 0) return pattern === text
+  // Most patterns fail here, before any is taken apart.
+  for (let index = position - 1; index >= 0; index--) if (pattern[index] !== text[index]) return false
+  const middle = pattern.slice(position + 1).split('*')
   const last = middle.pop()!
-  if (!text.startsWith(first)) return false
-  let position = first.length
   for (const part of middle) {
     const found = text.indexOf(part, position)
     if (found < 0) return false

@@ -11,6 +11,7 @@ import {
 import { Assessor } from './assessor.js'
 import { CallsController } from './calls.controller.js'
 import { EventsController } from './events.controller.js'
+import { PlanWriter } from './plan-writer.js'
 import { Planner } from './planner.js'
 import { RevisionsController } from './revisions.controller.js'
 import { RunLinks } from './run-links.js'
@@ -23,6 +24,7 @@ export function startPolicy(environment: Environment): Promise<Service> {
       CheckpointStore,
       Assessor,
       Planner,
+      PlanWriter,
       RunLinks,
       TermsWriter,
       StreamAssignments,

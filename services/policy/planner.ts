@@ -1,14 +1,11 @@
-import { hash } from 'node:crypto'
 import { Injectable } from '@nestjs/common'
-import { Config, hashInput, valueOf, type Judgement } from '#config'
+import { Config, valueOf, type Judgement } from '#config'
 import { withWarning, type Charge, type Plan } from '#lifecycle'
 import {
   actionIdOf,
   HoldpointError,
   isTransient,
-  limits,
   RUN_TOOL,
-  type ActionRequest,
   type Json,
   type Prepared,
   type PrepareRequest,
@@ -27,12 +24,12 @@ import {
   StreamAssignments,
   type PlanReply,
 } from '#service'
-import { Assessor, type Assessment } from './assessor.js'
+import { Assessor } from './assessor.js'
 import { askInstead, chargesOf, isLimited } from './charges.js'
-import { recordedFields, summaryOf } from './disclosure.js'
+import { summaryOf } from './disclosure.js'
+import { PlanWriter } from './plan-writer.js'
 import { RunLinks } from './run-links.js'
-import { shapeOf } from './shape.js'
-import { amountsOf, TermsWriter, type Request } from './terms.js'
+import { amountsOf, TermsWriter } from './terms.js'
 
 interface Origin {
   callId: string
@@ -51,6 +48,7 @@ export class Planner {
     private readonly checkpoints: CheckpointStore,
     private readonly copies: ReviewCopies,
     private readonly ledger: LedgerClient,
+    private readonly plans: PlanWriter,
     private readonly presenter: Presenter,
     private readonly terms: TermsWriter,
     private readonly runs: RunLinks,
@@ -81,7 +79,7 @@ export class Planner {
       connection: subject.connection,
       scopes: subject.scopes,
     }
-    const plan = this.describe(actionId, sender, request, assessment, facts)
+    const plan = this.plans.describe(actionId, sender, request, assessment, facts)
     plan.byEvent = byEvent
     if (request.run || tool === RUN_TOOL) {
       plan.run = await this.runs.linkOf(actionId, request, assessment, deadline)
@@ -179,68 +177,6 @@ export class Planner {
     } catch (error) {
       if (!(error instanceof HoldpointError) || isTransient(error)) throw error
       return error.toJSON()
-    }
-  }
-
-  private describe(
-    actionId: string,
-    sender: Principal,
-    request: ActionRequest,
-    { subject, input, observed }: Assessment,
-    facts: Request,
-  ): Plan {
-    const { vault } = this.presenter
-    const { agent, tool, user, tenant, resource, connection, scopes, delegates } = subject
-    const { expiresInMs, supersedeKey, delegation } = request
-    const { hash: inputHash, suppliedHash } = input
-    const toolConfig = this.config.tool(tool)
-    const context =
-      request.context === undefined ? undefined : hashInput(request.context, 'context', limits.contextBytes)
-    // The rest is on the receipt anyway, but a plain hash would let these be guessed.
-    const hidden =
-      (context ?? supersedeKey ?? request.scopes) && vault.name('request', context?.hash, supersedeKey, request.scopes)
-    const bound = [
-      tool,
-      suppliedHash ?? inputHash,
-      user,
-      tenant,
-      resource,
-      expiresInMs,
-      request.connection,
-      delegates,
-      hidden,
-      // Only that there is one: no two archives of a workspace need be the same.
-      ...(request.upload ? ['checkpoint'] : []),
-      ...(request.run ? [request.run.after] : []),
-    ]
-    return {
-      agent,
-      tokenId: sender.tokenId,
-      byEvent: undefined,
-      delegates,
-      askedBy: delegation?.effect === 'ask' ? delegation.by : undefined,
-      tool,
-      user,
-      tenant,
-      resource,
-      inputHash,
-      suppliedHash,
-      requestHash: hash('sha256', JSON.stringify(bound)).slice(0, 24),
-      recorded: recordedFields(toolConfig, input),
-      context: vault.seal(actionId, context?.json),
-      connection,
-      scopes: vault.seal(actionId, scopes?.join(' ')),
-      hosted: toolConfig.execute && true,
-      wakes: this.config.agent(agent)!.callback && true,
-      observation: observed && {
-        effect: observed.effect,
-        rule: observed.rule,
-        shape: vault.seal(actionId, JSON.stringify(shapeOf(valueOf(input)))),
-      },
-      repeatKey: undefined,
-      supersedeKey: supersedeKey && this.terms.keyFor(facts, 'supersede', supersedeKey),
-      copy: undefined,
-      checkpoint: request.upload && this.checkpoints.describe(sender, request.upload),
     }
   }
 }

@@ -4,7 +4,7 @@ import { expect, test } from '@jest/globals'
 import fc from 'fast-check'
 import { z } from 'zod'
 import { hashInput } from '#config'
-import { LedgerKey, Tickets, Tokens, Vault } from '#keys'
+import { LedgerKey, openBatch, sealBatch, Tickets, Tokens, Vault } from '#keys'
 import { Caller, LoginIssuer } from '#nats'
 import * as protocol from '#protocol'
 import { eventSchema, label, parseJson, requestSchemas, validate } from '#schemas'
@@ -179,6 +179,8 @@ const changedToken = fc.oneof(
 
 test('no changed token passes, and what one claims is text', () =>
   fuzz(changedToken, async (given) => {
+    // The genuine one is remembered, which must not vouch for another with the same claims.
+    tokens.verify(token)
     expect((await accepted(() => tokens.verify(given), 'unauthenticated')) !== undefined).toBe(given === token)
     const claims = await accepted(() => protocol.readClaims(given), 'unauthenticated')
     if (!claims) return
@@ -237,6 +239,25 @@ test('no changed sealed text or ticket opens', async () => {
   const ticket = tickets.issue('link', { name: 'dana' }, 86_400_000)
   await fuzz(damagedText(ticket), (given) =>
     expect(tickets.read('link', given)?.name).toBe(given === ticket ? 'dana' : undefined),
+  )
+})
+
+test('a batch gives each text to its own action alone, and none once it is changed', async () => {
+  const vault = new Vault('a key')
+  const owned = fc.array(fc.jsonValue({ stringUnit: 'binary' }), { minLength: 1, maxLength: 5 })
+  await fuzz(owned, (values) => {
+    const texts = values.map((value, place) => [`${ID}${place}`, `"\\u001e"\n${JSON.stringify(value)}`])
+    const batch = sealBatch(vault, 'copy', texts)
+    for (const [place, [actionId, text]] of texts.entries()) {
+      const open = openBatch(vault, 'copy', batch)
+      expect([open(actionId, place), open(actionId, place + 1), open(ID, place)]).toEqual([text, undefined, undefined])
+      expect(openBatch(vault, 'result', batch)(actionId, place)).toBeUndefined()
+    }
+  })
+  const batch = sealBatch(vault, 'copy', [[ID, '"a secret"']])
+  expect(batch.includes('secret')).toBe(false)
+  await fuzz(damagedBytes(batch), (given) =>
+    expect(openBatch(vault, 'copy', given)(ID, 0)).toBe(given.equals(batch) ? '"a secret"' : undefined),
   )
 })
 
