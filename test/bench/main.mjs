@@ -13,6 +13,7 @@ const { values: options } = parseArgs({
     seconds: { type: 'string', default: '10' },
     'note-length': { type: 'string', default: '200' },
     'in-flight': { type: 'string', default: '256' },
+    rounds: { type: 'string', default: '1' },
     only: { type: 'string', default: '' },
     chart: { type: 'string' },
   },
@@ -48,11 +49,27 @@ const contenders = [
   dbos,
 ]
 
-const results = []
-for (const [name, run] of contenders.filter(([name]) => new RegExp(options.only, 'i').test(name))) {
-  console.error(`Measuring ${name}...`)
-  results.push({ name, isPeer: name in peers, ...(await run(load)) })
+// The contenders take turns, so that a slow minute of the machine's spoils one round of a few, and not one contender.
+const chosen = contenders.filter(([name]) => new RegExp(options.only, 'i').test(name))
+const rounds = new Map(chosen.map(([name]) => [name, []]))
+for (let round = 0; round < Number(options.rounds); round++) {
+  for (const [name, run] of chosen) {
+    rounds.get(name).push(await run(load))
+    console.error(name, JSON.stringify(rounds.get(name).at(-1)))
+  }
 }
+
+const median = (values) => values.sort((a, b) => a - b)[values.length >> 1]
+const mediansOf = (runs) => ({
+  perSecond: median(runs.map(({ perSecond }) => perSecond)),
+  aloneMs: median(runs.map(({ aloneMs }) => aloneMs)),
+})
+const results = [...rounds].map(([name, runs]) => ({
+  name,
+  isPeer: name in peers,
+  approval: mediansOf(runs.map(({ approval }) => approval)),
+  allowed: mediansOf(runs.map(({ allowed }) => allowed)),
+}))
 results.sort((a, b) => a.isPeer - b.isPeer)
 
 const base = results.find(({ name }) => name === restate[0])

@@ -7,7 +7,9 @@ import { promisify } from 'node:util'
 import { afterEach, beforeEach, expect, test } from '@jest/globals'
 import { KeyFolder } from '#keys'
 import { Bus } from '#nats'
+import { checkCluster } from '../../dist/services/cli/checks/nats.js'
 import { failure } from '../cli/helpers.js'
+import { makeWhole } from '../faults/whole-cluster.mjs'
 import { eventually, refundConfig } from '../support/gate.js'
 import { pathWithPrograms, Site } from './servers.js'
 
@@ -31,7 +33,15 @@ test('deploy/nats/cluster.sh gives three nodes that cluster over TLS, and doctor
     readFileSync(join(site.folder, `nodes/nats-${index}.conf`), 'utf8')
       .replace(/\b(0\.0\.0\.0|127\.0\.0\.1):/g, `${host}:`)
       .replace('/var/lib/nats', join(site.folder, host))
-  await Promise.all(hosts.map((host, index) => site.startNats(configOf(host, index))))
+  const startNode = async (host, index) => {
+    let { server } = await site.startNats(configOf(host, index))
+    const restart = async () => {
+      await site.signal(server, 'SIGTERM')
+      ;({ server } = await site.startNats(configOf(host, index)))
+    }
+    return { name: `nats-${index}`, monitor: `${host}:8222`, restart }
+  }
+  await makeWhole(await Promise.all(hosts.map(startNode)))
 
   const [url, user] = [hosts.map((host) => `tls://${host}`).join(), 'action-ledger']
   const login = { user, password: keys.read(`nats-${user}.key`), inboxPrefix: `_INBOX_${user}` }
@@ -47,6 +57,13 @@ test('deploy/nats/cluster.sh gives three nodes that cluster over TLS, and doctor
     return true
   })
 }, 180_000)
+
+// No test can make nats-server do this, so these are the reports that it gave when it did.
+test('doctor names a node that the cluster has formed without', () => {
+  const reportOf = (name, replicas) => ({ server: { name }, data: { meta_cluster: { cluster_size: 2, replicas } } })
+  const reports = [reportOf('nats-0'), reportOf('nats-1', [{ name: 'nats-2' }]), reportOf('nats-2')]
+  expect(checkCluster(reports)).toMatchObject({ ok: false, remedy: 'Restart nats-0, and check again.' })
+})
 
 test.each([
   [['--name', 'n1'], 'all of --name'],

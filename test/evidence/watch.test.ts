@@ -13,7 +13,7 @@ const unpaced = { spend() {} }
 
 /** JetStream lets nobody change a commit, so these are handed over directly. */
 async function watching(commits = [...sound]) {
-  const stored = { read: async (_stream, at) => commits[at - 1] && { text: await commits[at - 1] } }
+  const stored = { read: async (_stream, at) => commits[at - 1] && { bytes: Buffer.from(await commits[at - 1]) } }
   const watch = new ChainWatch('main', new LogReader({ jetStream: stored }), checker)
   const look = async () => {
     await watch.follow(commits.length, unpaced)

@@ -14,6 +14,7 @@ import { leaseBucket, logStream, natsConfig } from '#topology'
 import { Member } from './member.mjs'
 import { Relay } from './proxy.mjs'
 import { until } from './until.mjs'
+import { makeWhole } from './whole-cluster.mjs'
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url))
 const CLI = here('../../dist/services/cli/main.js')
@@ -58,10 +59,11 @@ export class Deployment {
       const launch = () => [binary, ['-c', `nats-${number}.conf`], { cwd: this.folder }]
       const [port, routePort, monitorPort] = ports.splice(0, 3)
       const node = new Member(`nats-${number}`, this.folder, launch, /Server is ready$/)
-      return Object.assign(node, { port, routePort, monitorPort })
+      return Object.assign(node, { port, routePort, monitor: local(monitorPort) })
     })
     this.writeNatsConfigs()
     await Promise.all(this.nodes.map((node) => node.start()))
+    await makeWhole(this.nodes)
     await this.untilHealthy()
     this.gatewayPorts = ports
     for (const service of serviceNames) for (const replica of [1, 2]) await this.addService(service, replica)
@@ -108,17 +110,17 @@ export class Deployment {
   /** What `holdpoint nats config` prints, and optionally a limit on the gate's account. */
   writeNatsConfigs(limits) {
     const routes = this.nodes.map(({ routePort }) => local(routePort))
-    for (const { name, port, routePort, monitorPort } of this.nodes) {
+    for (const { name, port, routePort, monitor } of this.nodes) {
       const cluster = { name, listen: local(routePort), routes }
-      const options = { storeDir: join(this.folder, name), listen: local(port), monitor: local(monitorPort), cluster }
+      const options = { storeDir: join(this.folder, name), listen: local(port), monitor, cluster }
       const config = JSON.parse(natsConfig(this.keys, options))
       if (limits) config.accounts.HOLDPOINT.jetstream = limits
       writeFileSync(join(this.folder, `${name}.conf`), JSON.stringify(config, null, 2), { mode: 0o600 })
     }
   }
 
-  monitor({ monitorPort }, path) {
-    return fetch(`http://${local(monitorPort)}${path}`, { signal: AbortSignal.timeout(5000) })
+  monitor({ monitor }, path) {
+    return fetch(`http://${monitor}${path}`, { signal: AbortSignal.timeout(5000) })
   }
 
   /** Every node has caught up with every stream, so that the cluster can stand to lose any one. */

@@ -59,6 +59,11 @@ export class Member {
     await once(child, 'close')
   }
 
+  async restart() {
+    await this.end('SIGTERM')
+    await this.start()
+  }
+
   dispose() {
     this.isDisposed = true
     return this.end()

@@ -20,7 +20,8 @@ export interface NatsAccess {
 interface JetStreamReport {
   disabled?: boolean
   config: { sync_always?: boolean }
-  meta_cluster?: { cluster_size: number }
+  /** Only the leader gives `replicas`. */
+  meta_cluster?: { cluster_size: number; replicas?: { name: string }[] }
 }
 
 async function asUser<Result>(
@@ -43,12 +44,19 @@ export async function checkServers({ url, keys, service }: NatsAccess): Promise<
   }
   const stores = reports.filter(({ data }) => !data.disabled)
   if (stores.length === 0) return [fail('fsync', 'No server has JetStream.', REWRITE)]
+  return [...stores.flatMap(checkServer), checkCluster(stores)]
+}
+
+export function checkCluster(stores: ServerReport<JetStreamReport>[]): Check {
   const size = Math.max(...stores.map(({ data }) => data.meta_cluster?.cluster_size ?? 1))
   const answered = `${stores.length} of ${count(size, 'server')} answered`
-  return [
-    ...stores.flatMap(checkServer),
-    stores.length < size ? advise('servers', `${answered}.`, 'Start the others.') : pass('servers', answered),
-  ]
+  if (stores.length < size) return advise('servers', `${answered}.`, 'Start the others.')
+  const leader = stores.find(({ data }) => data.meta_cluster?.replicas)
+  if (!leader || size !== 2 || stores.length === size) return pass('servers', answered)
+  const members = [leader.server, ...leader.data.meta_cluster!.replicas!].map(({ name }) => name)
+  const others = stores.map(({ server }) => server.name).filter((name) => !members.includes(name))
+  const remedy = `Restart ${others.join(' and ')}, and check again.`
+  return fail('servers', 'Only two servers have joined the cluster, so it cannot keep three copies.', remedy)
 }
 
 function checkServer({ server, data }: ServerReport<JetStreamReport>): Check[] {
