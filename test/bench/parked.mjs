@@ -9,7 +9,11 @@ import { printTable } from './table.mjs'
 import { cpuMsDuring, usage } from './usage.mjs'
 
 const { values: options } = parseArgs({
-  options: { count: { type: 'string', default: '1000000' }, form: { type: 'string', default: 'embedded' } },
+  options: {
+    count: { type: 'string', default: '1000000' },
+    form: { type: 'string', default: 'embedded' },
+    'skip-expiry': { type: 'boolean' },
+  },
 })
 const COUNT = Number(options.count)
 const IDLE_MS = 10_000
@@ -53,10 +57,22 @@ async function roundTrips(size) {
   record('Approvals a second', size, perSecond)
 }
 
+/** Verification gives way to a load and catches up after it. That is a cost of the load, and not of what is parked. */
+async function untilQuiet() {
+  const startedAt = performance.now()
+  while ((await coresDuring(2000)) > 0.1);
+  return Math.round((performance.now() - startedAt) / 1000)
+}
+
+async function coresDuring(ms) {
+  const cpuMs = await cpuMsDuring(gate, () => sleep(ms))
+  return Object.values(cpuMs).reduce((sum, each) => sum + each, 0) / ms
+}
+
 async function atRest(size, when) {
+  await untilQuiet()
   await sleep(IDLE_MS)
-  const cpuMs = await cpuMsDuring(gate, () => sleep(IDLE_MS))
-  const cores = Object.values(cpuMs).reduce((sum, ms) => sum + ms, 0) / IDLE_MS
+  const cores = await coresDuring(IDLE_MS)
   record(`Idle CPU ${when}, all processes (cores)`, size, cores.toFixed(3))
   for (const [part, { megabytes }] of Object.entries(usage(gate)))
     record(`Memory ${when}: ${part} (MB)`, size, megabytes)
@@ -118,17 +134,18 @@ try {
 
   const many = COUNT.toLocaleString('en')
   const emptier = diskBytes()
-  lifetimeMs = Math.round((1300 * COUNT) / perSecond) + 85_000
+  lifetimeMs = Math.round((1300 * COUNT) / perSecond) + 130_000
   expireFrom = Date.now() + lifetimeMs
   record('Parked a second', many, Math.round(await parkUpTo(COUNT)))
   const [nats, postgres] = diskBytes().map((bytes, index) => Math.round((bytes - emptier[index]) / (COUNT - 10_000)))
   record('Disk for each action: JetStream (bytes)', many, nats)
   record('Disk for each action: PostgreSQL (bytes)', many, postgres)
+  record('From then until the gate is quiet (s)', many, await untilQuiet())
   await roundTrips(many)
   await atRest(many, 'after the load')
   await listAndRestart(many)
   await atRest(many, 'after a restart')
-  await expiry(many)
+  if (!options['skip-expiry']) await expiry(many)
   printTable(
     ['', 'Few', many],
     Object.entries(figures).map(([name, sizes]) => [name, sizes.Few, sizes[many]]),

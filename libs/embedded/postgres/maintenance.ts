@@ -6,13 +6,13 @@ const CHECKPOINT_AFTER_BYTES = 64 * 2 ** 20
 
 /**
  * The statements that are due. Autovacuum looks only once a minute; at its thresholds for growth, a young table under
- * load would be analysed every second here.
+ * load would be vacuumed and analysed every second here.
  */
 const DUE = `
   SELECT format('%s %s', chore, relid::regclass) AS statement
   FROM pg_stat_all_tables JOIN pg_class ON pg_class.oid = relid,
   LATERAL (VALUES
-    ('VACUUM', n_dead_tup > 50 + 0.2 * reltuples OR n_ins_since_vacuum > 1000 + reltuples),
+    ('VACUUM', n_dead_tup > 50 + 0.2 * reltuples OR n_ins_since_vacuum > 50000 + 0.2 * reltuples),
     ('VACUUM FREEZE', relkind <> 'p' AND age(relfrozenxid) > 200000000),
     ('ANALYZE', n_mod_since_analyze > 50 + 0.5 * reltuples AND relkind <> 't' AND relid <> 'pg_statistic'::regclass)
   ) AS chores (chore, due)
