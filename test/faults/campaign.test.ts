@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, jest, test } from '@jest/globals'
 import { checkpointStream, checkpointSubject } from '#topology'
 import { times } from '../promises/helpers.js'
+import { SHORT_LIVED } from '../support/gate.js'
 import { startRealPostgres } from '../support/postgres.js'
 import { Campaign } from './campaign.mjs'
 import { until } from './until.mjs'
@@ -21,6 +22,7 @@ jest.spyOn(process, 'emitWarning').mockImplementation(() => {})
 
 const campaign = new Campaign({ seed: 1, rate: 40 })
 const { deployment } = campaign
+deployment.nodeFlags = SHORT_LIVED
 beforeAll(() => campaign.start(startRealPostgres), LONG_MS)
 afterAll(() => campaign.stop())
 

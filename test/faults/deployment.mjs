@@ -42,6 +42,7 @@ export class Deployment {
   nodes = []
   services = []
   relays = []
+  nodeFlags = []
 
   get members() {
     return [...this.nodes, ...this.services]
@@ -82,7 +83,8 @@ export class Deployment {
     const launch = () => {
       const given = { NATS_URL: url, DATABASE_URL: this.postgres.url, FAULT_CONDITIONS: JSON.stringify(conditions) }
       const options = { cwd: this.folder, env: { ...inherited, ...given }, stdio: ['ignore', 'pipe', 'pipe', 'ipc'] }
-      return [process.execPath, ['--import', here('preload.mjs'), CLI, 'serve', service, '--port', port], options]
+      const flags = [...this.nodeFlags, '--import', here('preload.mjs')]
+      return [process.execPath, [...flags, CLI, 'serve', service, '--port', port], options]
     }
     const conditions = { skewMs: 0, hasFence: true }
     const member = new Member(`${service}-${replica}`, this.folder, launch, / is ready( at \S+)?$/)

@@ -10,8 +10,14 @@ import { KeyFolder, Tokens } from '#keys'
 
 export const CLI = fileURLToPath(new URL('../../dist/services/cli/main.js', import.meta.url))
 
-/** Over a third of a short-lived gate's CPU would go on optimising code that it has nearly done with. */
-const SHORT_LIVED = ['--wasm-tiering-budget=2000000000', '--max-opt=1']
+/** Over a third of a short-lived gate's CPU would go on optimising code that it has nearly done with, and on growing its heap. */
+export const SHORT_LIVED = [
+  '--wasm-tiering-budget=2000000000',
+  '--max-opt=1',
+  '--min-semi-space-size=32',
+  '--max-semi-space-size=32',
+  '--initial-old-space-size=256',
+]
 
 /** The source of a configuration file, given the object that goes into `defineConfig`. */
 export function configSource(body, prelude = '') {
