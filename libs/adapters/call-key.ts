@@ -1,4 +1,4 @@
-import canonicalize from 'canonicalize'
+import { stringify as canonicalize } from 'safe-stable-stringify'
 import { assertFaithful } from '#protocol'
 
 /**

@@ -1,6 +1,6 @@
 import type { Transport, TransportSendOptions } from '@modelcontextprotocol/sdk/shared/transport.js'
 import type { JSONRPCMessage, JSONRPCRequest, MessageExtraInfo, RequestId } from '@modelcontextprotocol/sdk/types.js'
-import canonicalize from 'canonicalize'
+import { stringify as canonicalize } from 'safe-stable-stringify'
 import { isRefusal, notRun } from '#adapters'
 import { assertFaithful, type ActionRequest } from '#protocol'
 import type { Answer } from './decide.js'
@@ -110,7 +110,7 @@ export class GuardedTransport implements Transport {
     try {
       assertFaithful(input, 'arguments')
       const request = this.rules.requestOf({ name, arguments: input as ToolCall['arguments'] }, extra)
-      this.flights.join(canonicalize(request)!, id, (flight) =>
+      this.flights.join(canonicalize(request), id, (flight) =>
         run(request, flight).catch((error: unknown) => ({ reply: this.failure(error), hasStarted: false })),
       )
     } catch (error) {

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import type { ConsumerConfig, JetStreamClient, JetStreamManager, StoredMsg, StreamConfig, StreamInfo } from 'nats'
 import { HoldpointError } from '#protocol'
 import type { Bus } from './bus.js'
+import './cheap-requests.js'
 import { apiErrors, attempt, throughElection, unless } from './failures.js'
 import { consumerConfig, streamConfig, type ConsumerSpec, type StreamSpec } from './specs.js'
 

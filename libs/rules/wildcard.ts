@@ -2,8 +2,7 @@
 export function matches(pattern: string, text: string): boolean {
   let position = pattern.indexOf('*')
   if (position < 0) return pattern === text
-  // Most patterns fail here, before any is taken apart.
-  for (let index = position - 1; index >= 0; index--) if (pattern[index] !== text[index]) return false
+  if (!text.startsWith(pattern.slice(0, position))) return false
   const middle = pattern.slice(position + 1).split('*')
   const last = middle.pop()!
   for (const part of middle) {

@@ -16,14 +16,36 @@ export function parseJson(bytes: Uint8Array): unknown {
   const text = decoder.decode(bytes)
   try {
     const value: unknown = JSON.parse(text)
-    // Text that comes back the same has lost nothing. All that the SDK sends does.
-    if (JSON.stringify(value) !== text) inspect(text)
+    // Nothing is lost if there are as many keys as were written, or else if the text comes back the same.
+    if (keysIn(value, 1) !== mostKeysIn(text) && JSON.stringify(value) !== text) inspect(text)
     return value
   } catch (error) {
     if (error instanceof HoldpointError) throw error
     inspect(text)
     throw new HoldpointError('malformed_json', 'This is not valid JSON')
   }
+}
+
+/** NaN if it has a number or a depth that calls for a closer look. */
+function keysIn(value: unknown, depth: number): number {
+  if (typeof value === 'number' && numberFault(value)) return NaN
+  if (typeof value !== 'object' || value === null) return 0
+  if (depth > MAX_DEPTH) return NaN
+  let count = 0
+  if (Array.isArray(value)) for (const item of value) count += keysIn(item, depth + 1)
+  else for (const key in value) count += 1 + keysIn((value as Record<string, unknown>)[key], depth + 1)
+  return count
+}
+
+/** Each key ends in a quotation mark and, past any white space, a colon. A string may hold more that looks like that. */
+function mostKeysIn(text: string): number {
+  let count = 0
+  for (let colon = text.indexOf(':'); colon >= 0; colon = text.indexOf(':', colon + 1)) {
+    let before = colon - 1
+    while (text.charCodeAt(before) <= 0x20) before--
+    if (text[before] === '"') count++
+  }
+  return count
 }
 
 function inspect(text: string): void {

@@ -2,20 +2,19 @@ import { LRUCache } from 'lru-cache'
 import type { Logger } from 'pino'
 import type { Bus, Message, Reply } from '#nats'
 import {
-  answerSubject,
   DEFAULT_TIMEOUT_MS,
   limits,
   operations,
   Packer,
-  readCallSubject,
   type OperationName,
   type Sender,
   type WireCall,
 } from '#protocol'
 import { countAnswer, countRefusal } from '#telemetry'
 import type { Call } from './call.js'
+import { originOf } from './origin.js'
 import { Patience } from './patience.js'
-import { overloaded, partyOf, serviceQuotas, Shares } from './shares.js'
+import { overloaded, serviceQuotas, Shares } from './shares.js'
 import { Turns, weightOf } from './turns.js'
 import { unpack, unpackTrusted } from './unpack.js'
 import { toWireError } from './wire-error.js'
@@ -71,15 +70,13 @@ export class CallDesk {
   /** `handle` gets the calls now or, if their sender has a backlog, in batches as their turn comes. */
   open({ subject, data: bytes }: Message, once: boolean, handle: (calls: Call[]) => void): void {
     const arrivedAt = performance.now()
-    const { sender, operation, inbox } = readCallSubject(subject)
-    const party = partyOf(sender)
+    const { sender, operation, party, replyTo } = originOf(subject)
     if (this.patience.isSpent(party, arrivedAt)) return countRefusal(operation, 'overloaded')
 
     const isService = sender.role === 'service'
     const shares = isService ? this.serviceShares : this.publicShares
     const pack = isService ? unpackTrusted(bytes) : unpack(bytes)
     const bytesEach = Math.ceil(bytes.length / pack.calls.length)
-    const replyTo = answerSubject(sender, inbox)
     const reply = (answer: Reply): void => {
       if (pack.isArray) this.packer.add(replyTo, JSON.stringify(answer))
       else this.bus.publish(replyTo, JSON.stringify(answer))

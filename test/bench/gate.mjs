@@ -12,6 +12,10 @@ import { childrenOf } from './usage.mjs'
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url))
 
+const CLI = here('../../dist/services/cli/main.js')
+/** What the command's first lines give Node. */
+const OWN_FLAGS = /exec node (.*) "\$0"/.exec(readFileSync(CLI, 'utf8'))[1].split(' ')
+
 // The SDK does not throw when an outcome goes unrecorded, and such a round trip must not count.
 process.on('warning', (warning) => {
   if (warning.code?.startsWith('HOLDPOINT_')) throw warning
@@ -29,7 +33,7 @@ export function request(tool, noteLength) {
 /** `holdpoint up` on a folder of its own, with the benchmark's configuration and every default on. */
 export class BenchGate {
   data = mkdtempSync(join(tmpdir(), 'holdpoint-bench-'))
-  cli = [here('../../dist/services/cli/main.js'), '--data', this.data, '--config', here('holdpoint.config.ts')]
+  cli = [CLI, '--data', this.data, '--config', here('holdpoint.config.ts')]
   clients = []
 
   /** As a user starts it, through its first line; unless Node is given flags, as for a profile. */
@@ -90,7 +94,7 @@ export class BenchGate {
 export class SeparateBenchGate extends BenchGate {
   async up() {
     this.separate ??= new (await support('separate')).SeparateGate()
-    Object.assign(this.separate, { postgresOptions: { fsync: true }, nodeFlags: [] })
+    Object.assign(this.separate, { postgresOptions: { fsync: true }, nodeFlags: OWN_FLAGS })
     const startedAt = performance.now()
     await this.separate.start(readFileSync(here('holdpoint.config.ts'), 'utf8'))
     this.postgresFolder ??= (await this.separate.sql('SHOW data_directory'))[0].data_directory

@@ -42,7 +42,7 @@ export async function medianMs(trial, trials = 100) {
 export async function rateAndLatency(roundTrip, { inFlight = 256, seconds = 10, settle = () => {} } = {}) {
   await measure(roundTrip, { inFlight: Math.min(64, inFlight), seconds: Math.min(3, seconds), settle })
   const busy = await measure(roundTrip, { inFlight, seconds, settle })
-  const alone = await measure(roundTrip, { inFlight: 1, seconds: seconds / 4, settle })
+  const alone = await measure(roundTrip, { inFlight: 1, seconds: seconds / 2, settle })
   return { perSecond: busy.perSecond, aloneMs: alone.p50Ms }
 }
 

@@ -1,17 +1,13 @@
-import { Agent, request } from 'node:http'
-import { text } from 'node:stream/consumers'
+// Node's own `fetch`, which the SDK uses, is loaded first. Otherwise it would take this undici's connections as its own.
+void Response
+const { Agent, request } = await import('undici')
+const dispatcher = new Agent()
 
-const agent = new Agent({ keepAlive: true, maxFreeSockets: 1024 })
-
-/** One request for one call, with the least that Node can spend on it: `fetch` would be the bottleneck. */
-export function post(url, body, headers = {}) {
-  return new Promise((resolve, reject) => {
-    const options = { method: 'POST', agent, headers: { 'content-type': 'application/json', ...headers } }
-    const onResponse = (response) => {
-      if (response.statusCode >= 300) return void text(response).then((why) => reject(new Error(why)), reject)
-      let answer = ''
-      response.on('data', (chunk) => (answer += chunk)).on('end', () => resolve(answer && JSON.parse(answer)))
-    }
-    request(url, options, onResponse).on('error', reject).end(JSON.stringify(body))
-  })
+/** One request for one call. `fetch`, and even `node:http`, would take so much of the machine as to set the rate. */
+export async function post(url, body, headers = {}) {
+  const options = { dispatcher, method: 'POST', headers: { 'content-type': 'application/json', ...headers } }
+  const response = await request(url, { ...options, body: JSON.stringify(body) })
+  const answer = await response.body.text()
+  if (response.statusCode >= 300) throw new Error(answer)
+  return answer && JSON.parse(answer)
 }

@@ -112,6 +112,20 @@ describe('JSON from outside', () => {
     expect(faultOf(() => parse(text))).toMatchObject({ code, path })
   })
 
+  test('a key is refused exactly when it is there twice, however the text is spaced and whatever its strings hold', () => {
+    const text = fc.string({ unit: fc.constantFrom('a', '"', ':', ' ', '\\', '\n'), maxLength: 3 })
+    const space = fc.constantFrom('', ' ', '\r\n\t')
+    const entries = fc.array(fc.tuple(text, space, fc.oneof(text, json)), { maxLength: 6 })
+    fc.assert(
+      fc.property(entries, (fields) => {
+        const written = fields.map(([key, gap, value]) => `${JSON.stringify(key)}${gap}:${gap}${JSON.stringify(value)}`)
+        const isRepeated = new Set(fields.map(([key]) => key)).size < fields.length
+        expect(faultOf(() => parse(`[{${written}}]`))?.code).toBe(isRepeated ? 'invalid_input' : undefined)
+      }),
+      { seed: 8259, numRuns: 2000 },
+    )
+  })
+
   test('very deep nesting is refused, not a stack overflow', () => {
     expect(faultOf(() => parse('['.repeat(200_000) + ']'.repeat(200_000))).code).toBe('input_too_deep')
   })

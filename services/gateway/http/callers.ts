@@ -33,7 +33,7 @@ export class Callers {
     throw overloaded
   }
 
-  call(claims: TokenClaims, operation: OperationName, call: WireCall): Promise<unknown> {
+  call(claims: TokenClaims, operation: OperationName, call: Partial<WireCall>): Promise<unknown> {
     if (waitOf(operation, call.data) === 0) return this.send(claims, operation, call)
     return this.waits.run(
       () => this.send(claims, operation, call),

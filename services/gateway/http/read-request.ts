@@ -8,7 +8,7 @@ type Fields = Record<string, unknown>
 const NUMERIC_QUERY = new Set(['index', 'limit', 'waitMs'])
 
 /** Turns an HTTP request into the call that an SDK would have sent over NATS. */
-export function readCall(operation: OperationName, request: FastifyRequest): WireCall {
+export function readCall(operation: OperationName, request: FastifyRequest): Partial<WireCall> {
   const { headers } = request
   const query = readQuery(request.query as Fields)
   const data = operations[operation].method === 'GET' ? query : readBody(request.body as Buffer | undefined)
@@ -20,7 +20,7 @@ export function readCall(operation: OperationName, request: FastifyRequest): Wir
   if (operation === 'execute') data.attemptId ??= randomUUID()
 
   const id = headers[CALL_ID_HEADER]
-  if (id === undefined) return { id: randomUUID(), data }
+  if (id === undefined) return { data }
   return { id: validate(callSchema, { id }, `The header ${CALL_ID_HEADER} is invalid`).id, data }
 }
 

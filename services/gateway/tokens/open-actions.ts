@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto'
 import { Injectable } from '@nestjs/common'
 import { z } from 'zod'
 import { limits, openStatuses, type Action, type Cancellations, type TokenClaims, type TokenEntry } from '#protocol'
@@ -57,6 +56,6 @@ export class OpenActions {
 
   private async cancelOne(actionId: string, tokenId: string, by: TokenClaims): Promise<boolean> {
     const data = { actionId, reason: `The token ${tokenId} was revoked` }
-    return ((await this.callers.call(by, 'cancel', { id: randomUUID(), data })) as Action).status === 'cancelled'
+    return ((await this.callers.call(by, 'cancel', { data })) as Action).status === 'cancelled'
   }
 }

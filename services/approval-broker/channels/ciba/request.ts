@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto'
-import canonicalize from 'canonicalize'
+import { stringify as canonicalize } from 'safe-stable-stringify'
 import { MAY_HAVE_RUN } from '#lifecycle'
 import { credentialOf, Excerpt, requesterOf } from '#review'
 import type { Turn } from '../channel.js'
@@ -18,7 +18,7 @@ const BINDING_CODE_LENGTH = 12
 
 export function digestOf(value: unknown): string {
   return createHash('sha256')
-    .update(canonicalize(value ?? null)!)
+    .update(canonicalize(value ?? null))
     .digest('hex')
 }
 

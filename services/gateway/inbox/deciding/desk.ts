@@ -1,5 +1,4 @@
 import { Injectable } from '@nestjs/common'
-import { randomUUID } from 'node:crypto'
 import type { Identity } from '#config'
 import { isSamePerson, maySee, standsUntil, whyNoVote, type ActionState, type Person, type Viewer } from '#lifecycle'
 import { DEFAULT_TIMEOUT_MS, noSuchAction, type Action, type VoteRequest } from '#protocol'
@@ -53,17 +52,14 @@ export class Desk {
   async vote(visitor: Visitor, actionId: string, vote: VoteRequest & { approvalId: string }): Promise<Action> {
     const { person } = await this.visible(visitor, actionId)
     const data = { actionId, ...vote, approver: person.name, via: 'web' }
-    return (await this.callers.call({ ...RELAY, tokenId: visitor.id }, 'approval', {
-      id: randomUUID(),
-      data,
-    })) as Action
+    return (await this.callers.call({ ...RELAY, tokenId: visitor.id }, 'approval', { data })) as Action
   }
 
   /** A revocation names only its sender, so the sender's name says who it was. */
   async revoke(visitor: Visitor, actionId: string): Promise<void> {
     await this.visible(visitor, actionId)
     const sender = { ...RELAY, name: `web:${visitor.person.name}`, tokenId: `${visitor.id}-revoke` }
-    await this.callers.call(sender, 'revoke', { id: randomUUID(), data: { actionId } })
+    await this.callers.call(sender, 'revoke', { data: { actionId } })
   }
 
   /** Where the directory knows this identity, if it is the action's own user. */
