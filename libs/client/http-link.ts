@@ -5,6 +5,7 @@ import {
   messageOf,
   operations,
   Packer,
+  PendingCalls,
   writeCall,
   type OperationName,
   type WireAnswer,
@@ -14,16 +15,11 @@ import type { Link } from './link.js'
 
 type Problem = Omit<WireError, 'message'> & { title: string; status: number; detail: string }
 
-interface PendingCall {
-  timer: NodeJS.Timeout
-  resolve(answer: unknown): void
-  reject(error: unknown): void
-}
-
 /** Sends the calls of one tick as one request, whose answers come back a line at a time as each is ready. */
 export class HttpLink implements Link {
   private readonly base: string
-  private readonly pending = new Map<string, PendingCall>()
+  /** Each has the timer at which it is given up. */
+  private readonly pending = new PendingCalls<NodeJS.Timeout>((timer) => clearTimeout(timer))
   private readonly requests = new Map<AbortController, string[]>()
   private readonly packer = new Packer((lane, json, ids) => void this.post(lane.split(' ')[0]!, json, ids))
 
@@ -35,18 +31,16 @@ export class HttpLink implements Link {
   }
 
   send(operation: OperationName, request: object, id: string, timeoutMs: number): Promise<unknown> {
-    return new Promise((resolve, reject) => {
+    return this.pending.add(id, () => {
       // A proxy may hold back a response until it is whole, so a long wait shares its request with nothing.
       const lane = operations[operation].waits && 'waitMs' in request ? `${operation} ${id}` : operation
-      const call = writeCall(id, JSON.stringify(request), timeoutMs)
-      const timer = setTimeout(() => this.giveUp([id], 'it did not answer in time'), timeoutMs)
-      this.pending.set(id, { timer, resolve, reject })
-      this.packer.add(lane, call, id)
+      this.packer.add(lane, writeCall(id, JSON.stringify(request), timeoutMs), id)
+      return setTimeout(() => this.giveUp([id], 'it did not answer in time'), timeoutMs)
     })
   }
 
   close(): Promise<void> {
-    this.giveUp([...this.pending.keys()], 'the connection was closed')
+    this.giveUp([...this.pending.ids()], 'the connection was closed')
     return Promise.resolve()
   }
 
@@ -69,7 +63,7 @@ export class HttpLink implements Link {
     this.requests.delete(controller)
     // A call that has been tried again since is another request's to answer.
     const unanswered = ids.filter((id, index) => calls[index] && this.pending.get(id) === calls[index])
-    for (const id of unanswered) this.take(id)!.reject(failure ?? this.unreachable('its answer was cut short'))
+    for (const id of unanswered) this.pending.fail(id, failure ?? this.unreachable('its answer was cut short'))
   }
 
   private async readAnswers({ body }: Response): Promise<void> {
@@ -79,26 +73,14 @@ export class HttpLink implements Link {
       const lines = decoder.decode(chunk, { stream: true }).split('\n')
       lines[0] = rest + lines[0]
       rest = lines.pop()!
-      for (const line of lines) {
-        const { id, data, error } = JSON.parse(line) as WireAnswer
-        const failure = error && errorFrom(error)
-        if (failure) this.take(id!)?.reject(failure)
-        else this.take(id!)?.resolve(data)
-      }
+      for (const line of lines) this.pending.settle(JSON.parse(line) as WireAnswer)
     }
   }
 
-  private take(id: string): PendingCall | undefined {
-    const call = this.pending.get(id)
-    this.pending.delete(id)
-    clearTimeout(call?.timer)
-    return call
-  }
-
   private giveUp(ids: string[], why: string): void {
-    for (const id of ids) this.take(id)?.reject(this.unreachable(why))
+    for (const id of ids) this.pending.fail(id, this.unreachable(why))
     for (const [controller, carried] of this.requests)
-      if (!carried.some((id) => this.pending.has(id))) controller.abort()
+      if (!carried.some((id) => this.pending.get(id))) controller.abort()
   }
 
   private unreachable(why: string): HoldpointError {

@@ -2,9 +2,9 @@ import { randomBytes } from 'node:crypto'
 import {
   answerSubject,
   callSubject,
-  errorFrom,
   HoldpointError,
   Packer,
+  PendingCalls,
   writeCall,
   type Sender,
   type WireAnswer,
@@ -25,12 +25,6 @@ interface PendingCall {
   deadline: number
   retryAt: number
   retryMs: number
-  waiter?: Waiter
-}
-
-interface Waiter {
-  resolve(answer: unknown): void
-  reject(error: Error): void
 }
 
 const decoder = new TextDecoder()
@@ -38,7 +32,7 @@ const decoder = new TextDecoder()
 /** Makes calls: packs those of one tick, and repeats each until it is answered or its time is up. */
 export class Caller {
   private readonly inbox = randomBytes(9).toString('base64url')
-  private readonly pending = new Map<string, PendingCall>()
+  private readonly pending = new PendingCalls<PendingCall>()
   private readonly subjects: Record<string, string> = {}
   private readonly packer: Packer
   private readonly unsubscribe: () => void
@@ -60,7 +54,7 @@ export class Caller {
   }
 
   get isIdle(): boolean {
-    return this.pending.size === 0
+    return this.pending.isEmpty
   }
 
   /** `json` is the call's data. The same `id` is the same call, whoever carries it. */
@@ -70,44 +64,25 @@ export class Caller {
     timeoutMs: number,
     id = `${this.inbox}${(this.count++).toString(36)}`,
   ): Promise<unknown> {
-    this.take(id)?.reject(new HoldpointError('unavailable', 'A retry of this call has taken its place'))
-    return new Promise((resolve, reject) => {
+    if (this.pending.get(id)) this.giveUp(id, 'A retry of this call has taken its place')
+    return this.pending.add(id, () => {
       const now = performance.now()
       const subject = (this.subjects[operation] ??= callSubject(this.sender, operation, this.inbox))
-      const call = {
-        id,
-        subject,
-        json,
-        deadline: now + timeoutMs,
-        retryAt: 0,
-        retryMs: FIRST_RETRY_MS,
-        waiter: { resolve, reject },
-      }
+      const call = { id, subject, json, deadline: now + timeoutMs, retryAt: 0, retryMs: FIRST_RETRY_MS }
       this.send(call, now)
-      this.pending.set(id, call)
       this.timer ??= setInterval(() => this.tick(), TICK_MS)
+      return call
     })
   }
 
   close(): void {
     this.unsubscribe()
     clearInterval(this.timer)
-    for (const id of this.pending.keys())
-      this.take(id)!.reject(new HoldpointError('unavailable', 'The connection was closed'))
+    for (const id of this.pending.ids()) this.giveUp(id, 'The connection was closed')
   }
 
-  /**
-   * The call is emptied as well. A long-lived Map leaves old copies of its table behind until the next full collection,
-   * and whatever those point to is promoted: here, the whole of every request and answer.
-   */
-  private take(id: string): Waiter | undefined {
-    const call = this.pending.get(id)
-    if (!call) return undefined
-    const { waiter } = call
-    call.waiter = undefined
-    call.json = ''
-    this.pending.delete(id)
-    return waiter
+  private giveUp(id: string, why: string): void {
+    this.pending.fail(id, new HoldpointError('unavailable', why))
   }
 
   private send(call: PendingCall, now: number): void {
@@ -118,9 +93,9 @@ export class Caller {
 
   private tick(): void {
     const now = performance.now()
-    for (const call of this.pending.values()) {
-      if (now >= call.deadline)
-        this.take(call.id)!.reject(new HoldpointError('unavailable', 'The gate did not answer in time'))
+    for (const id of this.pending.ids()) {
+      const call = this.pending.get(id)!
+      if (now >= call.deadline) this.giveUp(id, 'The gate did not answer in time')
       else if (now >= call.retryAt) this.send(call, now)
     }
     if (!this.isIdle) return
@@ -131,12 +106,10 @@ export class Caller {
   private receive(data: Uint8Array): void {
     // A pack is answered with an array. Anything else is a JetStream ack that some publisher's reply subject sent here.
     if (data[0] !== 0x5b) return
-    for (const { id, data: answer, error, taken } of JSON.parse(decoder.decode(data)) as Reply[]) {
-      // Made first, so that a call stays pending if its error cannot be read.
-      const failure = error && errorFrom(error)
-      if (failure) this.take(id!)?.reject(failure)
-      else if (!taken) this.take(id!)?.resolve(answer)
-      else if (this.pending.has(id!)) this.pending.get(id!)!.retryAt = Infinity
+    for (const reply of JSON.parse(decoder.decode(data)) as Reply[]) {
+      const taken = reply.taken && this.pending.get(reply.id!)
+      if (taken) taken.retryAt = Infinity
+      else this.pending.settle(reply)
     }
   }
 }

@@ -1,5 +1,5 @@
 #!/bin/sh
-//bin/sh -c :; exec node --max-semi-space-size=64 "$0" "$@"
+//bin/sh -c :; exec node --max-semi-space-size=32 "$0" "$@"
 // The line above is for the shell, since not every `env` passes flags on. With V8's default young generation, whatever a
 // busy gate has in flight is copied twice and then promoted; and that size can be set only as the process starts.
 

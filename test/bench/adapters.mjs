@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
 import { modernNode, QUIET } from '../adapters/modern-node.mjs'
 import { BenchGate, request } from './gate.mjs'
+import { median } from './measure.mjs'
 
 if (modernNode() !== process.execPath) {
   execFileSync(modernNode(), process.argv.slice(1), { stdio: 'inherit' })
@@ -12,7 +13,6 @@ Object.assign(process.env, QUIET)
 
 const WARM_UP = 100
 const ROUNDS = Number(process.argv[2] ?? 500)
-const median = (times) => Float64Array.from(times).sort()[times.length >> 1]
 
 const { z } = await import('zod')
 const [ai, openAi, langChain, mastra] = await Promise.all(

@@ -4,7 +4,7 @@ import { parseArgs } from 'node:util'
 import { chartOf } from './chart.mjs'
 import { CONNECTIONS, throughSdk, unpacked } from './clients.mjs'
 import { forms } from './gate.mjs'
-import { rateAndLatency } from './measure.mjs'
+import { median, rateAndLatency } from './measure.mjs'
 import { peers } from './peers/index.mjs'
 import { printTable } from './table.mjs'
 
@@ -59,7 +59,6 @@ for (let round = 0; round < Number(options.rounds); round++) {
   }
 }
 
-const median = (values) => values.sort((a, b) => a - b)[values.length >> 1]
 const mediansOf = (runs) => ({
   perSecond: median(runs.map(({ perSecond }) => perSecond)),
   aloneMs: median(runs.map(({ aloneMs }) => aloneMs)),

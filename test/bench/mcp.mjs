@@ -4,6 +4,7 @@ import { fileURLToPath } from 'node:url'
 import { Client } from '@modelcontextprotocol/sdk/client/index.js'
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import { BenchGate, request } from './gate.mjs'
+import { median } from './measure.mjs'
 
 const TARGET = 1.5
 const TRIALS = Number(process.argv[2] ?? 500)
@@ -38,7 +39,7 @@ async function mediansOf(routes) {
       if (trial >= 0) times[index].push(performance.now() - startedAt)
     }
   }
-  return times.map((list) => Float64Array.from(list).sort()[TRIALS >> 1])
+  return times.map(median)
 }
 
 try {

@@ -27,6 +27,8 @@ export async function measure(roundTrip, { inFlight, seconds, settle }) {
   return { perSecond: Math.round(sorted.length / elapsedSeconds), p50Ms: percentile(0.5), p99Ms: percentile(0.99) }
 }
 
+export const median = (values) => Float64Array.from(values).sort()[values.length >> 1]
+
 /** Runs `trial` one at a time, and gives the median time from its call of `start` to its end. */
 export async function medianMs(trial, trials = 100) {
   const times = []
@@ -35,7 +37,7 @@ export async function medianMs(trial, trials = 100) {
     await trial(() => (startedAt = performance.now()))
     times.push(performance.now() - startedAt)
   }
-  return Number(Float64Array.from(times).sort()[trials >> 1].toFixed(1))
+  return Number(median(times).toFixed(1))
 }
 
 /** The same for the gate and for each peer: a warm-up, the rate with many in flight, and the median of one alone. */

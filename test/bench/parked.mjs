@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { parseArgs } from 'node:util'
 import { throughSdk } from './clients.mjs'
 import { forms, request } from './gate.mjs'
-import { measure, medianMs } from './measure.mjs'
+import { measure, median, medianMs } from './measure.mjs'
 import { printTable } from './table.mjs'
 import { cpuMsDuring, usage } from './usage.mjs'
 
@@ -16,7 +16,7 @@ const { values: options } = parseArgs({
   },
 })
 const COUNT = Number(options.count)
-const IDLE_MS = 10_000
+const [IDLE_SPANS, IDLE_SPAN_MS] = [7, 4000]
 const PATIENT_MS = 60_000
 
 const gate = new forms[options.form]()
@@ -69,11 +69,12 @@ async function coresDuring(ms) {
   return Object.values(cpuMs).reduce((sum, each) => sum + each, 0) / ms
 }
 
+/** The median leaves out the one long collection with which V8 gives memory back, some time after a process falls idle. */
 async function atRest(size, when) {
   await untilQuiet()
-  await sleep(IDLE_MS)
-  const cores = await coresDuring(IDLE_MS)
-  record(`Idle CPU ${when}, all processes (cores)`, size, cores.toFixed(3))
+  const cores = []
+  while (cores.length < IDLE_SPANS) cores.push(await coresDuring(IDLE_SPAN_MS))
+  record(`Idle CPU ${when}, all processes (cores)`, size, median(cores).toFixed(3))
   for (const [part, { megabytes }] of Object.entries(usage(gate)))
     record(`Memory ${when}: ${part} (MB)`, size, megabytes)
 }

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { parseArgs } from 'node:util'
 import { throughSdk } from './clients.mjs'
 import { forms, request } from './gate.mjs'
+import { median } from './measure.mjs'
 import { printTable } from './table.mjs'
 import { usage } from './usage.mjs'
 
@@ -15,7 +16,6 @@ const { values: options } = parseArgs({
 })
 const PERIODS = 6
 const periodMs = (Number(options.minutes) * 60_000) / PERIODS
-const median = (values) => Math.round(values.toSorted((a, b) => a - b)[values.length >> 1])
 
 const gate = new forms[options.form]()
 try {
@@ -48,7 +48,13 @@ try {
       await second
     }
     const memory = Object.keys(gate.parts()).map((part) => median(tally.usages.map((each) => each[part].megabytes)))
-    rows.push([Math.round((period * periodMs) / 60_000), tally.done, tally.failed, median(tally.lagsMs), ...memory])
+    rows.push([
+      Math.round((period * periodMs) / 60_000),
+      tally.done,
+      tally.failed,
+      Math.round(median(tally.lagsMs)),
+      ...memory,
+    ])
     console.error(rows.at(-1).join(' '))
   }
   const parts = Object.keys(gate.parts()).map((part) => `${part} (MB)`)

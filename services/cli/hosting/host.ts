@@ -1,4 +1,5 @@
 import { isIPv6 } from 'node:net'
+import { setFlagsFromString } from 'node:v8'
 import type { Logger } from 'pino'
 import { readyWhile } from '#telemetry'
 
@@ -12,6 +13,14 @@ export interface Address {
 export function urlOf({ host, port }: Address): string {
   const reachable = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host
   return `http://${isIPv6(reachable) ? `[${reachable}]` : reachable}:${port}`
+}
+
+/**
+ * Node 20 has no middle tier, and most of a gate's functions are short and run once for a call, so they would stay slow
+ * for the first ten thousand calls or so. Later versions have neither that gap nor this flag.
+ */
+function optimiseSooner(): void {
+  if (process.versions.node.startsWith('20.')) setFlagsFromString('--interrupt-budget=12000')
 }
 
 /** Runs a process's parts until a signal or a halt, then stops them in reverse order. */
@@ -48,6 +57,7 @@ export class Host {
     readyWhile(() => hasStarted && !isStopping)
     start().then(() => {
       hasStarted = true
+      optimiseSooner()
       if (!isStopping) this.log?.info({ event: 'ready' }, 'The process is ready')
     }, this.halt)
     const failure = await this.finished
