@@ -51,7 +51,9 @@ try {
   }
   writeFileSync(join(folder, 'package.json'), JSON.stringify(manifest, null, 2))
   cpSync(join(root, 'LICENSE'), join(folder, 'LICENSE'))
-  cpSync(join(root, 'docs/client.md'), join(folder, 'README.md'))
+  // The pages that it links to are in the other package.
+  const page = readFileSync(join(root, 'docs/client.md'), 'utf8').replace(/\[([^\]]+)\]\((?!#|https?:)[^)]+\)/g, '$1')
+  writeFileSync(join(folder, 'README.md'), `${page}\nThe whole manual is in the \`docs\` folder of \`holdpoint\`.\n`)
   const destination = resolve(process.argv[2] ?? '.')
   const name = execFileSync('npm', ['pack', '--silent', '--pack-destination', destination], { cwd: folder })
   console.log(join(destination, String(name).trim()))

@@ -1,4 +1,5 @@
-import { stringify as canonicalize } from 'safe-stable-stringify'
+// The gate's quicker canonicaliser is CommonJS, which not every runtime of the client can load.
+import canonicalize from 'canonicalize'
 import { assertFaithful } from '#protocol'
 
 /**

@@ -1,4 +1,4 @@
-import { stringify as canonicalize } from 'safe-stable-stringify'
+import canonicalize from 'canonicalize'
 import type { Gate, Running } from '#client'
 import { HoldpointError, messageOf, whyNotReady } from '#protocol'
 import type { Untyped } from '#rules'

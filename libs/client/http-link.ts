@@ -31,12 +31,12 @@ export class HttpLink implements Link {
   }
 
   send(operation: OperationName, request: object, id: string, timeoutMs: number): Promise<unknown> {
-    return this.pending.add(id, () => {
-      // A proxy may hold back a response until it is whole, so a long wait shares its request with nothing.
-      const lane = operations[operation].waits && 'waitMs' in request ? `${operation} ${id}` : operation
-      this.packer.add(lane, writeCall(id, JSON.stringify(request), timeoutMs), id)
-      return setTimeout(() => this.giveUp([id], 'it did not answer in time'), timeoutMs)
-    })
+    // A proxy may hold back a response until it is whole, so a long wait shares its request with nothing.
+    const lane = operations[operation].waits && 'waitMs' in request ? `${operation} ${id}` : operation
+    const timer = setTimeout(() => this.giveUp([id], 'it did not answer in time'), timeoutMs)
+    return this.pending.add(id, timer, () =>
+      this.packer.add(lane, writeCall(id, JSON.stringify(request), timeoutMs), id),
+    )
   }
 
   close(): Promise<void> {

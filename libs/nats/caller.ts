@@ -65,14 +65,11 @@ export class Caller {
     id = `${this.inbox}${(this.count++).toString(36)}`,
   ): Promise<unknown> {
     if (this.pending.get(id)) this.giveUp(id, 'A retry of this call has taken its place')
-    return this.pending.add(id, () => {
-      const now = performance.now()
-      const subject = (this.subjects[operation] ??= callSubject(this.sender, operation, this.inbox))
-      const call = { id, subject, json, deadline: now + timeoutMs, retryAt: 0, retryMs: FIRST_RETRY_MS }
-      this.send(call, now)
-      this.timer ??= setInterval(() => this.tick(), TICK_MS)
-      return call
-    })
+    const now = performance.now()
+    const subject = (this.subjects[operation] ??= callSubject(this.sender, operation, this.inbox))
+    const call = { id, subject, json, deadline: now + timeoutMs, retryAt: 0, retryMs: FIRST_RETRY_MS }
+    this.timer ??= setInterval(() => this.tick(), TICK_MS)
+    return this.pending.add(id, call, () => this.send(call, now))
   }
 
   close(): void {

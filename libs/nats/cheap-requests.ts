@@ -1,11 +1,16 @@
 import { ErrorCode, NatsError } from 'nats'
 import { RequestOne } from 'nats/lib/nats-base-client/request.js'
 
-// The library ends each answered request by cancelling it, with a new error that nobody sees. Its stack trace costs more
-// than the rest of the request, so they share one.
-const cancelled = NatsError.errorForCode(ErrorCode.Cancelled)
 // eslint-disable-next-line @typescript-eslint/unbound-method
 const { cancel } = RequestOne.prototype
-RequestOne.prototype.cancel = function (this: RequestOne, error: NatsError = cancelled): void {
-  cancel.call(this, error)
+
+/**
+ * The library ends each answered request by cancelling it, with a new error that nobody sees. Its stack trace costs more
+ * than the rest of the request, so from now on they share one.
+ */
+export function shareCancellations(): void {
+  const cancelled = NatsError.errorForCode(ErrorCode.Cancelled)
+  RequestOne.prototype.cancel = function (this: RequestOne, error: NatsError = cancelled): void {
+    cancel.call(this, error)
+  }
 }

@@ -14,10 +14,10 @@ export const apiErrors = {
 }
 
 /** nats-server elects a leader in 4 to 9 seconds, and a split vote takes as long again. */
-export const ELECTION_MS = 30_000
+const ELECTION_MS = 30_000
 const ELECTION_RETRY_MS = 200
 
-export function isApiError(error: unknown, ...codes: number[]): boolean {
+function isApiError(error: unknown, ...codes: number[]): boolean {
   return codes.includes((error as Partial<NatsError>).api_error?.err_code ?? 0)
 }
 

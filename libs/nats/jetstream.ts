@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import type { ConsumerConfig, JetStreamClient, JetStreamManager, StoredMsg, StreamConfig, StreamInfo } from 'nats'
 import { HoldpointError } from '#protocol'
 import type { Bus } from './bus.js'
-import './cheap-requests.js'
+import { shareCancellations } from './cheap-requests.js'
 import { apiErrors, attempt, throughElection, unless } from './failures.js'
 import { consumerConfig, streamConfig, type ConsumerSpec, type StreamSpec } from './specs.js'
 
@@ -37,6 +37,7 @@ export class JetStream {
   ) {}
 
   static async on(bus: Bus): Promise<JetStream> {
+    shareCancellations()
     const { connection } = bus
     const isClustered = Boolean(connection.info!.cluster)
     const options = { checkAPI: false, timeout: isClustered ? CLUSTER_TIMEOUT_MS : TIMEOUT_MS }

@@ -169,6 +169,15 @@ export function errorWithIssues(code: ErrorCode, lead: string, issues: Issue[], 
   return new HoldpointError(code, `${lead}: ${list}`, { issues: shown })
 }
 
+/** For `.catch`, on a server that was told its port by the command-line option `option`. */
+export function cannotListen(host: string, port: number, option: string): (cause: Error & { code?: string }) => never {
+  return (cause) => {
+    if (cause.code === 'EADDRINUSE')
+      throw new HoldpointError('port_in_use', `Port ${port} is in use. Choose another with ${option}.`, { cause })
+    throw new HoldpointError('usage', `Cannot listen on ${host}:${port}: ${cause.message}`, { cause })
+  }
+}
+
 export function clip(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text
 }

@@ -29,9 +29,16 @@ export class PendingCalls<Call> {
     return this.slots.get(id)?.pending!.call
   }
 
-  /** Gives the answer to the call that `send` makes. */
-  add(id: string, send: () => Call): Promise<unknown> {
-    return new Promise((resolve, reject) => this.slots.set(id, { pending: { call: send(), resolve, reject } }))
+  /** Gives the call's answer. It is already pending when `send` runs, which may have it leave at once. */
+  add(id: string, call: Call, send: () => void): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      this.slots.set(id, { pending: { call, resolve, reject } })
+      try {
+        send()
+      } catch (error) {
+        this.fail(id, error)
+      }
+    })
   }
 
   /** If the answer's error cannot be read, this throws and the call stays pending. */

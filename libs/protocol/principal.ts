@@ -15,6 +15,12 @@ export interface Principal {
 
 export type TokenClaims = Principal & { tokenId: string }
 
+/** The tenant that a request is for. A token that is bound to one may name no other. */
+export function tenantFor(sender: Principal, named = sender.tenant): string | undefined {
+  if (sender.tenant === undefined || named === sender.tenant) return named
+  throw new HoldpointError('forbidden', `The token is bound to the tenant ${sender.tenant}`)
+}
+
 /** Reads what a token says about itself, without checking it: only the gate can do that. */
 export function readClaims(token: string): TokenClaims {
   try {

@@ -33,7 +33,7 @@ function keysIn(value: unknown, depth: number): number {
   if (depth > MAX_DEPTH) return NaN
   let count = 0
   if (Array.isArray(value)) for (const item of value) count += keysIn(item, depth + 1)
-  else for (const key in value) count += 1 + keysIn((value as Record<string, unknown>)[key], depth + 1)
+  else for (const field of Object.values(value)) count += 1 + keysIn(field, depth + 1)
   return count
 }
 

@@ -87,6 +87,13 @@ export class LedgerClient {
     await this.call(stream, { type: 'sync' }, deadline)
   }
 
+  /** The same for every stream. Gives their names. */
+  async syncAll(deadline: number): Promise<string[]> {
+    const streams = await new LogReader(this.runtime).streams()
+    await Promise.all(streams.map((stream) => this.sync(stream, deadline)))
+    return streams
+  }
+
   /** A stream may have a log without being configured any more. One that has neither has no ledger to answer for it. */
   private async findStream(stream: string, { actionId, capability }: LedgerCall): Promise<void> {
     for (const found of await new LogReader(this.runtime).streams()) this.streams.add(found)

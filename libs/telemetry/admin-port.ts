@@ -2,7 +2,7 @@ import { createHash, timingSafeEqual } from 'node:crypto'
 import { once } from 'node:events'
 import { createServer, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http'
 import type { AddressInfo } from 'node:net'
-import { HoldpointError } from '#protocol'
+import { cannotListen, HoldpointError } from '#protocol'
 import { isReady } from './readiness.js'
 import { registry, scrape } from './registry.js'
 
@@ -52,10 +52,6 @@ export async function openAdminPort(host: string, port: number): Promise<number>
           .end(text),
       )
   })
-  await once(server.listen(port, host).unref(), 'listening').catch((cause: NodeJS.ErrnoException) => {
-    if (cause.code === 'EADDRINUSE')
-      throw new HoldpointError('port_in_use', `Port ${port} is in use. Choose another with --admin-port.`, { cause })
-    throw new HoldpointError('usage', `Cannot listen on ${host}:${port}: ${cause.message}`, { cause })
-  })
+  await once(server.listen(port, host).unref(), 'listening').catch(cannotListen(host, port, '--admin-port'))
   return (server.address() as AddressInfo).port
 }

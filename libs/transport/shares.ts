@@ -14,7 +14,7 @@ export interface Quotas {
   reserve: Load
 }
 
-export const publicQuotas: Quotas = {
+const publicQuotas: Quotas = {
   each: { calls: 20_000, bytes: 128 * MB },
   all: { calls: 50_000, bytes: 256 * MB },
   reserve: { calls: 256, bytes: 2 * MB },

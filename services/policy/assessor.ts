@@ -9,7 +9,14 @@ import {
   type NormalInput,
   type Subject,
 } from '#config'
-import { errorWithIssues, HoldpointError, type ActionRequest, type Delegation, type Principal } from '#protocol'
+import {
+  errorWithIssues,
+  HoldpointError,
+  tenantFor,
+  type ActionRequest,
+  type Delegation,
+  type Principal,
+} from '#protocol'
 import { isStricter } from '#rules'
 import { Runtime } from '#service'
 
@@ -32,10 +39,8 @@ export class Assessor {
     const { config } = this
     const { onFailure } = this.runtime
     const { name: agent } = sender
-    const { tool, user, resource, delegation, tenant = sender.tenant } = request
-    if (sender.tenant !== undefined && tenant !== sender.tenant) {
-      throw new HoldpointError('forbidden', `The token is bound to the tenant ${sender.tenant}`)
-    }
+    const { tool, user, resource, delegation } = request
+    const tenant = tenantFor(sender, request.tenant)
     if (!config.mayActFor(agent, user))
       throw new HoldpointError('forbidden', `The agent ${agent} may not act for ${user}`)
     const { connection, scopes } = this.credentialFor(request)

@@ -3,7 +3,6 @@ import { EventPattern } from '@nestjs/microservices'
 import pLimit, { type LimitFunction } from 'p-limit'
 import {
   answerSubject,
-  DEFAULT_TIMEOUT_MS,
   EVENT_INBOX,
   HoldpointError,
   isTransient,
@@ -14,7 +13,7 @@ import {
   type WireError,
 } from '#protocol'
 import { compiled, eventSchema, idOf, parseJson, validate } from '#schemas'
-import { Presenter, Runtime } from '#service'
+import { Presenter, Runtime, usualDeadline } from '#service'
 import { deadLetterStream, eventRoute } from '#topology'
 import { settleEach, toWireError, type Delivery } from '#transport'
 import { eventsIn } from './event-batch.js'
@@ -84,7 +83,7 @@ export class EventsController implements OnApplicationBootstrap {
           "An event's id is its idempotency key; data.idempotencyKey may not differ",
         )
       }
-      const deadline = performance.now() + DEFAULT_TIMEOUT_MS + 3 * this.runtime.config.settings.policyTimeoutMs
+      const deadline = usualDeadline() + 3 * this.runtime.config.settings.policyTimeoutMs
       answer.data = await this.planner.plan(
         sender,
         { ...data, idempotencyKey: id },

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { jobsOf, type ActionState, type Job } from '#lifecycle'
-import { DEFAULT_TIMEOUT_MS } from '#protocol'
-import type { JobCall } from '#service'
+import { usualDeadline, type JobCall } from '#service'
 import { DELIVER_OPERATION, HOST_OPERATION } from '#topology'
 import type { TermContext } from '../leading/term.js'
 import type { Projector } from '../state/projector.js'
@@ -72,7 +71,7 @@ export class Dispatcher {
   }
 
   private async look(actionId: string): Promise<void> {
-    const { transition } = await this.writer.submit({ type: 'tick', actionId }, performance.now() + DEFAULT_TIMEOUT_MS)
+    const { transition } = await this.writer.submit({ type: 'tick', actionId }, usualDeadline())
     if (transition.action) this.note(transition.action)
   }
 

@@ -1,5 +1,5 @@
 import { dueAt, type ActionState } from '#lifecycle'
-import { DEFAULT_TIMEOUT_MS } from '#protocol'
+import { usualDeadline } from '#service'
 import type { TermContext } from '../leading/term.js'
 import type { Projector } from '../state/projector.js'
 import type { Writer } from '../writing/writer.js'
@@ -39,7 +39,7 @@ export class Lapses {
   private async applyDue(): Promise<void> {
     // Most rounds find nothing, and for that one row is enough.
     if ((await this.due(1)).length === 0) return
-    const deadline = performance.now() + DEFAULT_TIMEOUT_MS
+    const deadline = usualDeadline()
     const ids = await this.due(LAPSES_PER_ROUND)
     const ticks = await Promise.all(ids.map((actionId) => this.writer.submit({ type: 'tick', actionId }, deadline)))
     const hasMoved = ticks.some(({ transition }) => transition.draft.receipts.length > 0)

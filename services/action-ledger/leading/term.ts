@@ -2,10 +2,10 @@ import { setMaxListeners } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { LedgerKey } from '#keys'
 import type { ActionState } from '#lifecycle'
-import { DEFAULT_TIMEOUT_MS, HoldpointError, isOpenStatus } from '#protocol'
+import { HoldpointError, isOpenStatus } from '#protocol'
 import { StreamRows, type Database } from '#read-model'
 import type { Signer, TipChecker } from '#receipts'
-import type { LedgerCall, LogReader, Runtime } from '#service'
+import { usualDeadline, type LedgerCall, type LogReader, type Runtime } from '#service'
 import { checkpointStream, copyStream, logStream } from '#topology'
 import { CheckpointSweeper } from '../deadlines/checkpoint-sweeper.js'
 import { CopySweeper } from '../deadlines/copy-sweeper.js'
@@ -96,7 +96,7 @@ export class Term {
     const lapses = new Lapses(context, this.projector, this.writer)
     const sweeper = new CopySweeper(context, this.projector)
     const checkpoints = new CheckpointSweeper(context, async (actionId) => {
-      const deadline = performance.now() + DEFAULT_TIMEOUT_MS
+      const deadline = usualDeadline()
       return (await this.writer.submit({ type: 'tick', actionId }, deadline)).transition.action
     })
     for (const task of [store.indexIds(), this.dispatcher.start(), lapses.run(), sweeper.run(), checkpoints.run()])

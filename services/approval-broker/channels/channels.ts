@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common'
 import { HOOK_CHANNEL } from '#config'
 import { CALLBACK_LANE } from '#lifecycle'
-import { DEFAULT_TIMEOUT_MS, HoldpointError, messageOf } from '#protocol'
-import { Presenter, Runtime } from '#service'
+import { HoldpointError, messageOf } from '#protocol'
+import { Presenter, Runtime, usualDeadline } from '#service'
 import { answerRoute } from '#topology'
 import { BallotBox } from '../voting/ballot-box.js'
 import { createCallback } from './callback.js'
@@ -77,8 +77,7 @@ export class Channels implements OnModuleInit, OnApplicationBootstrap, OnModuleD
       log: log.child({ channel: via }),
       store: async (answer) =>
         void (await jetStream.append(subjects[0]!, this.presenter.vault.seal(name, JSON.stringify(answer)))),
-      cast: async (vote) =>
-        this.presenter.action(await this.ballotBox.cast({ ...vote, via }, performance.now() + DEFAULT_TIMEOUT_MS)),
+      cast: async (vote) => this.presenter.action(await this.ballotBox.cast({ ...vote, via }, usualDeadline())),
     }
   }
 }

@@ -1,15 +1,13 @@
 import { Injectable } from '@nestjs/common'
 import { deliveryDueAt, faceOf, isAsking, type ActionState, type Delivery, type DeliveryReport } from '#lifecycle'
-import { DEFAULT_TIMEOUT_MS, HoldpointError } from '#protocol'
+import { HoldpointError } from '#protocol'
 import { maskedReview } from '#review'
 import { failureOf, withinTime } from '#rules'
-import { Claims, LedgerClient, Presenter, ReviewCopies, Runtime, type JobCall } from '#service'
+import { Claims, LedgerClient, Presenter, ReviewCopies, Runtime, usualDeadline, type JobCall } from '#service'
 import type { Turn, TurnResult } from '../channels/channel.js'
 import { Channels } from '../channels/channels.js'
 
 const TURN_TIMEOUT_MS = 20_000
-
-const soon = (): number => performance.now() + DEFAULT_TIMEOUT_MS
 
 /** Gives a channel its turn at a delivery, and records how that went. */
 @Injectable()
@@ -26,7 +24,7 @@ export class Courier {
   /** The state is read under the claim, and the result recorded before it is let go, so two replicas never both send. */
   deliver({ actionId, index = 0, dueAt: calledFor }: JobCall): Promise<boolean> {
     return this.claims.whileHolding(`${actionId}_${index}`, async (signal) => {
-      const action = await this.ledger.state(actionId, soon())
+      const action = await this.ledger.state(actionId, usualDeadline())
       const delivery = action.deliveries[index]!
       const dueAt = deliveryDueAt(action, delivery)
       if (dueAt === undefined || dueAt > calledFor) return
@@ -34,7 +32,7 @@ export class Courier {
       let { steps } = delivery
       const record = async (report: DeliveryReport, memo: unknown): Promise<void> => {
         report.memo = memo === undefined ? undefined : this.presenter.vault.seal(actionId, JSON.stringify(memo))
-        await this.ledger.sendBriefly({ type: 'delivery', actionId, index, steps: steps++, report }, soon())
+        await this.ledger.sendBriefly({ type: 'delivery', actionId, index, steps: steps++, report }, usualDeadline())
       }
       const save: Turn<unknown>['save'] = (memo, options) =>
         record({ outcome: 'progressed', againMs: 0, follows: options?.follows }, memo)

@@ -1,7 +1,7 @@
 import { Controller } from '@nestjs/common'
 import { EventPattern } from '@nestjs/microservices'
 import { Config } from '#config'
-import { errorWithIssues, HoldpointError, type GrantOwner, type Principal } from '#protocol'
+import { errorWithIssues, tenantFor, type GrantOwner, type Principal } from '#protocol'
 import { Runtime, type PublicCall } from '#service'
 import { answerEach } from '#transport'
 import { GrantStore } from './grant-store.js'
@@ -42,7 +42,6 @@ export class GrantsController {
   }
 }
 
-function ownerOf(sender: Principal, { connection, user, tenant = sender.tenant }: GrantOwner): GrantOwner {
-  if (sender.tenant === undefined || tenant === sender.tenant) return { connection, user, tenant }
-  throw new HoldpointError('forbidden', `The token is bound to the tenant ${sender.tenant}`)
+function ownerOf(sender: Principal, { connection, user, tenant }: GrantOwner): GrantOwner {
+  return { connection, user, tenant: tenantFor(sender, tenant) }
 }

@@ -3,9 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { Injectable, type OnModuleDestroy } from '@nestjs/common'
 import pLimit, { type LimitFunction } from 'p-limit'
 import { Config, hostedLimits } from '#config'
-import { clip, DEFAULT_TIMEOUT_MS, HoldpointError, isTransient, limits, type Execution } from '#protocol'
+import { clip, HoldpointError, isTransient, limits, type Execution } from '#protocol'
 import { failureOf, jsonWithoutSecrets, withoutSecrets } from '#rules'
-import { attemptOf, LedgerClient, Presenter, Runtime, type JobCall } from '#service'
+import { attemptOf, LedgerClient, Presenter, Runtime, usualDeadline, type JobCall } from '#service'
 import { Launcher } from '../launcher.js'
 import { Results } from './results.js'
 import { runTool, type TryResult } from './tries.js'
@@ -14,8 +14,6 @@ import { runTool, type TryResult } from './tries.js'
 const LAST_REPORT_MS = 10_000
 const RETRY_MS = 500
 const REPORT_FOR_MS = 3_600_000
-
-const soon = (): number => performance.now() + DEFAULT_TIMEOUT_MS
 
 /** Runs hosted tools. It is an attempt like any agent's, so the lifecycle keeps it to once whatever the ledger repeats. */
 @Injectable()
@@ -91,13 +89,13 @@ export class ToolHost implements OnModuleDestroy {
         isHost: true,
       } as const
       return await this.persist(() =>
-        this.launcher.launch({ deadline: soon() + 2 * policyTimeoutMs + credentialTimeoutMs, ...launch }),
+        this.launcher.launch({ deadline: usualDeadline() + 2 * policyTimeoutMs + credentialTimeoutMs, ...launch }),
       )
     } catch (error) {
       if (!(error instanceof HoldpointError) || isTransient(error)) throw error
       // No agent is there to hear a refusal and try again. If the action is still open, it ends here, with the cause.
       const cause = this.presenter.vault.seal(actionId, error.message)
-      await this.ledger.sendBriefly({ type: 'abort', actionId, code: error.code, cause }, soon())
+      await this.ledger.sendBriefly({ type: 'abort', actionId, code: error.code, cause }, usualDeadline())
       return undefined
     }
   }
@@ -126,7 +124,7 @@ export class ToolHost implements OnModuleDestroy {
       result,
       cause: this.presenter.vault.seal(actionId, said),
     } as const
-    await this.persist(() => this.ledger.sendBriefly(report, soon()))
+    await this.persist(() => this.ledger.sendBriefly(report, usualDeadline()))
     if (outcome.status !== 'unknown') return
     // Only a late success is news. If an operator has settled it meanwhile, their word stands.
     outcome.late

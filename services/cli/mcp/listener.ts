@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net'
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js'
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js'
-import { HoldpointError, messageOf } from '#protocol'
+import { cannotListen, HoldpointError, messageOf } from '#protocol'
 import type { Relay } from './relay.js'
 
 const HOST = '127.0.0.1'
@@ -39,10 +39,7 @@ export class Listener {
   ) {}
 
   async listen(port: number): Promise<string> {
-    await once(this.server.listen(port, HOST), 'listening').catch((cause: NodeJS.ErrnoException) => {
-      const code = cause.code === 'EADDRINUSE' ? 'port_in_use' : 'usage'
-      throw new HoldpointError(code, `Cannot listen on port ${port}: ${cause.message}`, { cause })
-    })
+    await once(this.server.listen(port, HOST), 'listening').catch(cannotListen(HOST, port, '--listen'))
     return `http://${HOST}:${(this.server.address() as AddressInfo).port}/mcp`
   }
 

@@ -1,9 +1,17 @@
 import type { AddressInfo } from 'node:net'
 import { Injectable } from '@nestjs/common'
 import { fastify, type FastifyError, type FastifyReply, type FastifyRequest } from 'fastify'
-import { CALLS_PATH, HoldpointError, limits, operationNames, operations, type OperationName } from '#protocol'
+import {
+  CALLS_PATH,
+  cannotListen,
+  HoldpointError,
+  limits,
+  operationNames,
+  operations,
+  type OperationName,
+} from '#protocol'
 import { Database } from '#read-model'
-import { LedgerClient, LogReader, Runtime } from '#service'
+import { LedgerClient, Runtime } from '#service'
 import { toWireError, unpack } from '#transport'
 import { Inbox } from '../inbox/inbox.js'
 import { AnswerLines } from './answer-lines.js'
@@ -38,7 +46,6 @@ export class HttpServer {
     private readonly entrance: Entrance,
     private readonly database: Database,
     private readonly ledger: LedgerClient,
-    private readonly log: LogReader,
     private readonly callers: Callers,
     inbox: Inbox,
   ) {
@@ -71,11 +78,7 @@ export class HttpServer {
   }
 
   async listen(host: string, port: number): Promise<number> {
-    await this.server.listen({ host, port }).catch((cause: NodeJS.ErrnoException) => {
-      if (cause.code === 'EADDRINUSE')
-        throw new HoldpointError('port_in_use', `Port ${port} is in use. Choose another with --port.`, { cause })
-      throw new HoldpointError('usage', `Cannot listen on ${host}:${port}: ${cause.message}`, { cause })
-    })
+    await this.server.listen({ host, port }).catch(cannotListen(host, port, '--port'))
     return (this.server.server.address() as AddressInfo).port
   }
 
@@ -114,9 +117,8 @@ export class HttpServer {
   /** Ready means that NATS, PostgreSQL and the ledger of every stream all answer. */
   private async readiness(): Promise<{ status: 'ready' }> {
     const deadline = performance.now() + READY_TIMEOUT_MS
-    const streams = await this.log.streams()
+    const [streams] = await Promise.all([this.ledger.syncAll(deadline), this.database.query('SELECT 1')])
     if (streams.length === 0) throw new HoldpointError('unavailable', 'No ledger has started yet')
-    await Promise.all([this.database.query('SELECT 1'), ...streams.map((stream) => this.ledger.sync(stream, deadline))])
     return { status: 'ready' }
   }
 }

@@ -59,7 +59,7 @@ export class ActionReader {
     deadline: number,
   ): Promise<Page<Action>> {
     const after = readCursor(cursor, listCursor)
-    await Promise.all((await this.log.streams()).map((stream) => this.ledger.sync(stream, deadline)))
+    await this.ledger.syncAll(deadline)
     const found = await this.actions.find({ ...filter, viewer, after, limit: limit + 1 })
     const page = await Promise.all(
       found.slice(0, limit).map(async (action) => {

@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common'
 import { z } from 'zod'
 import { limits, openStatuses, type Action, type Cancellations, type TokenClaims, type TokenEntry } from '#protocol'
 import { ActionList, Database } from '#read-model'
-import { LedgerClient, LogReader } from '#service'
+import { LedgerClient } from '#service'
 import { Callers } from '../http/callers.js'
 import { listCursor } from '../reading/action-reader.js'
 import { readCursor, writeCursor } from '../reading/cursor.js'
@@ -17,7 +17,6 @@ export class OpenActions {
   constructor(
     private readonly callers: Callers,
     private readonly ledger: LedgerClient,
-    private readonly log: LogReader,
     database: Database,
   ) {
     this.actions = new ActionList(database)
@@ -37,7 +36,7 @@ export class OpenActions {
     const start = readCursor(cursor, placeSchema) ?? { status: 0 }
     if (token.role !== undefined && token.role !== 'agent') return result
     for (let { status, after } = start; status < openStatuses.length; status++, after = undefined) {
-      await Promise.all((await this.log.streams()).map((stream) => this.ledger.sync(stream, deadline)))
+      await this.ledger.syncAll(deadline)
       const query = { viewer: by, status: openStatuses[status], agent: token.name, tenant: token.tenant }
       const found = await this.actions.find({ ...query, after, limit: limits.pageSize })
       await Promise.all(

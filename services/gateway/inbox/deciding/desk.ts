@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common'
 import type { Identity } from '#config'
 import { isSamePerson, maySee, standsUntil, whyNoVote, type ActionState, type Person, type Viewer } from '#lifecycle'
-import { DEFAULT_TIMEOUT_MS, noSuchAction, type Action, type VoteRequest } from '#protocol'
-import { LedgerClient, Presenter, Runtime } from '#service'
+import { noSuchAction, type Action, type VoteRequest } from '#protocol'
+import { LedgerClient, Presenter, Runtime, usualDeadline } from '#service'
 import { Callers } from '../../http/callers.js'
 import { ActionReader } from '../../reading/action-reader.js'
 import type { Admission, Visitor } from '../signing-in/sessions.js'
@@ -87,7 +87,7 @@ export class Desk {
   }
 
   private async read(actionId: string): Promise<{ state: ActionState; commits: number[] }> {
-    const deadline = performance.now() + DEFAULT_TIMEOUT_MS
+    const deadline = usualDeadline()
     const { action, commits } = await this.ledger.send({ type: 'read', actionId, viewer: RELAY }, deadline)
     return { state: action, commits: commits! }
   }

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common'
 import type { FastifyInstance } from 'fastify'
-import { DEFAULT_TIMEOUT_MS } from '#protocol'
 import { label, requestSchemas, validate } from '#schemas'
+import { usualDeadline } from '#service'
 import { ActionReader } from '../../reading/action-reader.js'
 import { lists, type ListName } from '../pages/layout.js'
 import { filterNames, listPage, type Filters } from '../pages/list.js'
@@ -40,7 +40,7 @@ export class ListRoutes {
           search: validate(label.max(200).optional(), search, 'The search is invalid'),
           ...selections[list],
         }
-        const page = await this.reader.page(viewerFor(visitor.person), query, performance.now() + DEFAULT_TIMEOUT_MS)
+        const page = await this.reader.page(viewerFor(visitor.person), query, usualDeadline())
         return show(reply, listPage(await this.overview.frame(visitor), list, filters, page, query.cursor))
       })
     }

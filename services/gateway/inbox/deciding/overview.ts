@@ -2,9 +2,9 @@ import { Injectable } from '@nestjs/common'
 import type { FastifyReply, FastifyRequest } from 'fastify'
 import { LRUCache } from 'lru-cache'
 import { badgesOf, type Person } from '#lifecycle'
-import { DEFAULT_TIMEOUT_MS, streamOf } from '#protocol'
+import { streamOf } from '#protocol'
 import { ActionList, Database, trendsOf, type Period } from '#read-model'
-import { LedgerClient, LogReader, Runtime } from '#service'
+import { LedgerClient, LogReader, Runtime, usualDeadline } from '#service'
 import { MOST_COUNTED, type Frame } from '../pages/layout.js'
 import type { Visitor } from '../signing-in/sessions.js'
 import { viewerFor } from './desk.js'
@@ -44,7 +44,7 @@ export class Overview {
 
   /** Given an action, the counts show all that has happened to it. */
   async frame({ person, csrf }: Visitor, actionId?: string): Promise<Frame> {
-    if (actionId) await this.ledger.sync(streamOf(actionId), performance.now() + DEFAULT_TIMEOUT_MS)
+    if (actionId) await this.ledger.sync(streamOf(actionId), usualDeadline())
     const viewer = viewerFor(person)
     const [awaiting, unknown] = await Promise.all([
       this.actions.count({ viewer, awaiting: true }, MOST_COUNTED + 1),

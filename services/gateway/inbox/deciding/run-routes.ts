@@ -1,8 +1,7 @@
 import { Injectable } from '@nestjs/common'
 import type { FastifyInstance } from 'fastify'
 import { maySee, type ActionState } from '#lifecycle'
-import { DEFAULT_TIMEOUT_MS } from '#protocol'
-import { RunOutput, Runtime } from '#service'
+import { RunOutput, Runtime, usualDeadline } from '#service'
 import { RunReader } from '../../runs/run-reader.js'
 import { runPage } from '../pages/run.js'
 import { Sessions } from '../signing-in/sessions.js'
@@ -30,7 +29,7 @@ export class RunRoutes {
           viewerFor((await this.runtime.config.people.identify(visitor.identity, action.plan)) ?? visitor.person),
           action,
         )
-      const run = await this.runs.find(request.params.runId, isVisible, performance.now() + DEFAULT_TIMEOUT_MS)
+      const run = await this.runs.find(request.params.runId, isVisible, usualDeadline())
       // Output is no commit, so only a run that is not printing can be called unchanged.
       if (run.status !== 'running' && (await this.overview.isUnchanged(request, reply))) return reply.code(304).send()
       const [frame, outputs] = await Promise.all([this.overview.frame(visitor), this.endsOfOutput(run.runId)])
