@@ -17,6 +17,7 @@ const { values: options } = parseArgs({
 })
 const COUNT = Number(options.count)
 const [IDLE_SPANS, IDLE_SPAN_MS] = [7, 4000]
+const TURNS = 12
 const PATIENT_MS = 60_000
 
 const gate = new forms[options.form]()
@@ -50,11 +51,24 @@ async function parkUpTo(count) {
   return ((count - from) * 1000) / (performance.now() - startedAt)
 }
 
+/** Against an empty gate, in turns of a second, since the machine's speed drifts. Both start afresh. */
 async function roundTrips(size) {
-  const { approval } = await throughSdk(gate, 'nats')
-  await measure(approval, { inFlight: 64, seconds: 3, settle })
-  const { perSecond } = await measure(approval, { inFlight: 256, seconds: 8, settle })
-  record('Approvals a second', size, perSecond)
+  const empty = new forms[options.form]()
+  try {
+    await empty.up()
+    const sides = []
+    for (const [name, each] of Object.entries({ Few: empty, [size]: gate })) {
+      const [{ approval }, reader] = [await throughSdk(each, 'nats'), await each.connect('agent', 'bench')]
+      const rate = async (seconds) =>
+        (await measure(approval, { inFlight: 256, seconds, settle: () => reader.listActions({ limit: 1 }) })).perSecond
+      await rate(5)
+      sides.push({ name, rate, total: 0 })
+    }
+    for (let turn = 0; turn < TURNS; turn++) for (const side of sides) side.total += await side.rate(1)
+    for (const { name, total } of sides) record('Approvals a second', name, Math.round(total / TURNS))
+  } finally {
+    await empty.dispose()
+  }
 }
 
 /** Verification gives way to a load and catches up after it. That is a cost of the load, and not of what is parked. */
@@ -127,7 +141,6 @@ try {
   parked = 0
   await parkUpTo(1000)
   await listAndRestart('Few')
-  await roundTrips('Few')
   const perSecond = await parkUpTo(10_000)
   await atRest('Few', 'after the load')
   await listAndRestart('Restarted')
@@ -135,17 +148,17 @@ try {
 
   const many = COUNT.toLocaleString('en')
   const emptier = diskBytes()
-  lifetimeMs = Math.round((1300 * COUNT) / perSecond) + 130_000
+  lifetimeMs = Math.round((1300 * COUNT) / perSecond) + 200_000
   expireFrom = Date.now() + lifetimeMs
   record('Parked a second', many, Math.round(await parkUpTo(COUNT)))
   const [nats, postgres] = diskBytes().map((bytes, index) => Math.round((bytes - emptier[index]) / (COUNT - 10_000)))
   record('Disk for each action: JetStream (bytes)', many, nats)
   record('Disk for each action: PostgreSQL (bytes)', many, postgres)
   record('From then until the gate is quiet (s)', many, await untilQuiet())
-  await roundTrips(many)
   await atRest(many, 'after the load')
   await listAndRestart(many)
   await atRest(many, 'after a restart')
+  await roundTrips(many)
   if (!options['skip-expiry']) await expiry(many)
   printTable(
     ['', 'Few', many],

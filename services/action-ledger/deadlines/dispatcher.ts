@@ -55,7 +55,9 @@ export class Dispatcher {
     this.run({ actionId, agent, tool, index, dueAt })
       .then(() => {
         lane.inFlight.delete(key)
-        if (lane.isBacklogged && lane.inFlight.size <= MAX_IN_FLIGHT_PER_LANE / 2) lane.alarm.setFor(0)
+        // A query is worth most once half the lane is free, but new jobs may keep it from ever being so.
+        const isHalfFree = lane.inFlight.size <= MAX_IN_FLIGHT_PER_LANE / 2
+        if (lane.isBacklogged) lane.alarm.setFor(isHalfFree ? 0 : Date.now() + RETRY_MS)
         // The action may have moved on meanwhile, and made the same job due again.
         return this.look(actionId)
       })
@@ -90,10 +92,13 @@ export class Dispatcher {
 
   private async startDue(name: string, lane: Lane): Promise<void> {
     const limit = 2 * MAX_IN_FLIGHT_PER_LANE
+    // Cleared before the query, which does not see the jobs that are turned away while it runs.
+    lane.isBacklogged = false
     await this.projector.sync()
     const { rows } = await this.projector.checked(() => this.context.rows.earliestJobs(name, limit))
     const due = lane.alarm.takeDue(rows)
-    lane.isBacklogged = due.length === limit
+    lane.isBacklogged ||= due.length === limit
     await Promise.all(due.map((actionId) => this.look(actionId)))
+    if (lane.isBacklogged && lane.inFlight.size === 0) lane.alarm.setFor(Date.now() + RETRY_MS)
   }
 }
