@@ -1,8 +1,9 @@
 import js from '@eslint/js'
+import { defineConfig } from 'eslint/config'
 import globals from 'globals'
 import typescript from 'typescript-eslint'
 
-export default typescript.config(
+export default defineConfig(
   { ignores: ['dist', '**/.holdpoint'] },
   js.configs.recommended,
   typescript.configs.recommended,

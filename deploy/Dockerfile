@@ -1,11 +1,11 @@
-FROM node:22-bookworm-slim AS build
+FROM node:26-bookworm-slim AS build
 WORKDIR /opt/holdpoint
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
 COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 
-FROM node:22-bookworm-slim
+FROM node:26-bookworm-slim
 WORKDIR /opt/holdpoint
 COPY --from=build /opt/holdpoint/package.json ./
 COPY --from=build /opt/holdpoint/node_modules node_modules

@@ -1,29 +1,18 @@
 // Packs @holdpoint/client from the built files of holdpoint, into the folder given (default: the working folder).
 import { execFileSync } from 'node:child_process'
-import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
-import { fileURLToPath } from 'node:url'
 
 const ENTRIES = ['.', './vercel-ai', './openai-agents', './langgraph', './mastra']
-// As published, this would be half of the install. It goes inside, without its source maps and CommonJS build.
-const BUNDLED = ['tar']
+// As published, this would be half of the install. It has no dependencies, and goes inside without its sources and CommonJS build.
+const BUNDLED = 'tar'
 const IMPORT = /(?:\bfrom |\bimport ?\(?)['"](#[\w-]+|@[\w.-]+\/[\w.-]+|\w[\w.-]*)(?:\/[^'"]*)?['"]/g
 
-const root = fileURLToPath(new URL('..', import.meta.url))
+const root = join(import.meta.dirname, '..')
 const whole = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
 const pick = (object, keys) => Object.fromEntries(Object.entries(object).filter(([key]) => keys.includes(key)))
 const exported = pick(whole.exports, ENTRIES)
-
-/** Copies a package as it is installed here, and those that it needs, unless they are nested in it. */
-function bundle(name, folder) {
-  const source = join(root, 'node_modules', name)
-  const filter = (path) => !/\.map$|\/dist\/commonjs$/.test(path)
-  cpSync(source, join(folder, 'node_modules', name), { recursive: true, filter })
-  const { dependencies = {} } = JSON.parse(readFileSync(join(source, 'package.json'), 'utf8'))
-  for (const needed of Object.keys(dependencies))
-    if (!existsSync(join(source, 'node_modules', needed))) bundle(needed, folder)
-}
 
 // A set's loop also visits what is added to it, so this reaches every lib that the entries do.
 const libs = new Set(Object.values(exported).map((entry) => entry.default.split('/').at(-2)))
@@ -40,14 +29,15 @@ try {
       }
     }
   }
-  for (const name of BUNDLED) bundle(name, folder)
+  const filter = (path) => !/\.map$|\/dist\/commonjs$|\/tar\/src$/.test(path)
+  cpSync(join(root, 'node_modules', BUNDLED), join(folder, 'node_modules', BUNDLED), { recursive: true, filter })
   const manifest = {
     name: '@holdpoint/client',
     description: "Holdpoint's SDK and framework adapters, without the server.",
     ...pick(whole, ['version', 'license', 'type', 'engines', 'imports', 'peerDependencies', 'peerDependenciesMeta']),
     exports: { ...exported, './package.json': './package.json' },
     dependencies: pick(whole.dependencies, packages),
-    bundleDependencies: BUNDLED,
+    bundleDependencies: [BUNDLED],
   }
   writeFileSync(join(folder, 'package.json'), JSON.stringify(manifest, null, 2))
   cpSync(join(root, 'LICENSE'), join(folder, 'LICENSE'))

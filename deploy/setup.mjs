@@ -31,10 +31,8 @@ function npm(...args) {
   return stdout.trim()
 }
 
-const [major, minor] = process.versions.node.split('.').map(Number)
-if (major < 20 || (major === 20 && minor < 19)) {
-  fail(`Holdpoint needs Node 20.19 or later, and this is Node ${process.versions.node}.`)
-}
+if (Number.parseInt(process.versions.node) < 26)
+  fail(`Holdpoint needs Node 26 or later, and this is Node ${process.versions.node}.`)
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)))
 const startedAt = new Date()

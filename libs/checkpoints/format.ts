@@ -1,5 +1,4 @@
-import { Header } from 'tar/header'
-import { Pax } from 'tar/pax'
+import { Header, Pax } from 'tar/core'
 import { HoldpointError } from '#protocol'
 
 // An archive is a gzipped POSIX tar: the state if there is any, and then the workspace, each folder before its contents.

@@ -1,4 +1,4 @@
-import { Header } from 'tar/header'
+import { Header } from 'tar/core'
 import { limits, type Checkpoint } from '#protocol'
 import { BLOCK_BYTES, damaged, paddingOf, readLongNames, STATE_PATH, WORKSPACE_PREFIX, type Entry } from './format.js'
 import type { Workspace } from './workspace.js'
@@ -77,8 +77,8 @@ function* readEntry(): Reading<Entry | undefined> {
     yield* readBytes(paddingOf(header.size!))
     header = new Header(yield* readBytes(BLOCK_BYTES))
   }
-  const { cksumValid, type, mode = 0, mtime, size = 0 } = header
-  if (!cksumValid || !TYPES.has(type) || (type !== 'File' && size > 0))
+  const { cksumValid, type, mode = 0, mtime, size } = header
+  if (!cksumValid || size === undefined || !TYPES.has(type) || (type !== 'File' && size > 0))
     throw damaged('has an entry that is no file, folder or link')
   const [path, target] = [long?.path ?? header.path!, long?.linkpath ?? header.linkpath]
   return { type: type as Entry['type'], path, mode: mode & 0o7777, mtimeMs: mtime?.getTime() ?? 0, size, target }

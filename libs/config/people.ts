@@ -39,7 +39,7 @@ export class People {
     )
     for (const person of this.everyone) {
       for (const alias of [person.name, ...person.aliases!]) this.listed.set(fold(alias), person)
-      for (const group of person.groups!) file(this.groups, group, person)
+      for (const group of person.groups!) this.groups.getOrInsert(group, []).push(person)
     }
   }
 
@@ -60,7 +60,8 @@ export class People {
     let index = this.byTenant.get(members)
     if (!index) {
       this.byTenant.set(members, (index = new Map<string | undefined, KnownPerson[]>()))
-      for (const person of members) for (const own of person.tenants ?? [undefined]) file(index, own, person)
+      for (const person of members)
+        for (const own of person.tenants ?? [undefined]) index.getOrInsert(own, []).push(person)
     }
     return [...(index.get(undefined) ?? []), ...(index.get(tenant ?? NO_TENANT) ?? [])]
   }
@@ -114,10 +115,6 @@ export class People {
       throw new HoldpointError('directory_failed', `The directory ${failureOf(cause)}`, { cause })
     }
   }
-}
-
-function file<Key>(lists: Map<Key, KnownPerson[]>, key: Key, person: KnownPerson): void {
-  ;(lists.get(key) ?? lists.set(key, []).get(key)!).push(person)
 }
 
 function personOf(person: KnownPerson): KnownPerson {

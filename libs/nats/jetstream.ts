@@ -138,12 +138,8 @@ export class JetStream {
     return Date.parse((await this.describe(stream)).ts!)
   }
 
-  async streamsUnder(subject: string): Promise<string[]> {
-    return this.provide('list streams', async () => {
-      const names: string[] = []
-      for await (const name of this.manager.streams.names(subject)) names.push(name)
-      return names
-    })
+  streamsUnder(subject: string): Promise<string[]> {
+    return this.provide('list streams', () => Array.fromAsync(this.manager.streams.names(subject)))
   }
 
   /** The message with this sequence number or, given a subject, the first on it from there on. */

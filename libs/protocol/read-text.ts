@@ -9,5 +9,5 @@ export async function readText(
     if ((length += chunk.length) > maxBytes) return undefined
     read.push(chunk)
   }
-  return new Blob(read).text()
+  return new Blob(read as Uint8Array<ArrayBuffer>[]).text()
 }

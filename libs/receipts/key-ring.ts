@@ -28,7 +28,7 @@ export function successorText(privateKeyPem: string, nextKeyPem: string): string
     ...signature.match(/.{1,64}/g)!,
     `-----END ${ENDORSEMENT}-----`,
   ]
-  return `${next.export({ type: 'spki', format: 'pem' }) as string}${endorsement.join('\n')}\n`
+  return `${next.export({ type: 'spki', format: 'pem' })}${endorsement.join('\n')}\n`
 }
 
 /**

@@ -48,7 +48,7 @@ class Chains {
     for (const tip of anchor.toSorted((a, b) => b.seq - a.seq)) {
       const fault = checker.faultOf(tip)
       if (fault) throw new HoldpointError('chain_broken', `The anchor of the stream ${tip.stream} is bad: ${fault}`)
-      if (!this.ahead.get(tip.stream)?.push(tip)) this.ahead.set(tip.stream, [tip])
+      this.ahead.getOrInsert(tip.stream, []).push(tip)
     }
   }
 

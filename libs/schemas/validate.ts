@@ -13,8 +13,7 @@ const compiledSchemas = new WeakMap<z.ZodType, z.ZodType>()
 
 /** For a schema that every call passes. Compiling takes a millisecond or so, so it waits for the first use. */
 export function compiled<Schema extends z.ZodType>(schema: Schema): Schema {
-  if (!compiledSchemas.has(schema)) compiledSchemas.set(schema, z.compile(schema))
-  return compiledSchemas.get(schema) as Schema
+  return compiledSchemas.getOrInsertComputed(schema, () => z.compile(schema)) as Schema
 }
 
 export function validate<Output>(

@@ -3,9 +3,15 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { isSpanContextValid, ROOT_CONTEXT, SpanStatusCode, trace, type HrTime, type Link } from '@opentelemetry/api'
 import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-http'
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources'
-import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from '@opentelemetry/sdk-trace-base'
+import {
+  BatchSpanProcessor,
+  TraceIdRatioBasedSampler,
+  TracerProvider,
+  type SpanExporter,
+} from '@opentelemetry/sdk-trace'
 import type { Logger } from 'pino'
 import { messageOf } from '#protocol'
+import { batching, sampledShare } from './otel-settings.js'
 import { traceIdOf } from './trace-id.js'
 import type { Exporting, Tracer } from './tracing.js'
 
@@ -37,13 +43,15 @@ function reporting(exporter: SpanExporter, log: Logger): SpanExporter {
 
 /** Nothing is registered globally, so a configuration's own use of OpenTelemetry is left alone. */
 export function exportOtlp(log: Logger): Exporting {
-  const processor = new BatchSpanProcessor(reporting(new OTLPTraceExporter(), log))
+  const processor = new BatchSpanProcessor({ exporter: reporting(new OTLPTraceExporter(), log), ...batching() })
+  const sampler = new TraceIdRatioBasedSampler(sampledShare())
   const fromEnvironment = detectResources({ detectors: [envDetector] })
 
   function tracerOf(service: string): Tracer {
     let [traceId, spanId] = ['', '']
     const named = resourceFromAttributes({ 'service.name': `holdpoint-${service}`, 'holdpoint.service': service })
-    const tracer = new BasicTracerProvider({
+    const tracer = new TracerProvider({
+      sampler,
       resource: defaultResource().merge(named).merge(fromEnvironment),
       spanProcessors: [processor],
       idGenerator: { generateTraceId: () => traceId, generateSpanId: () => spanId },

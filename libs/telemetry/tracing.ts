@@ -1,5 +1,6 @@
 import type { Logger } from 'pino'
 import { isActionId } from '#protocol'
+import { setting } from './otel-settings.js'
 
 /** One span of an action's trace. Times are milliseconds since 1970. */
 export interface Step {
@@ -27,7 +28,6 @@ let exporting: Exporting | undefined
 
 /** Loads OpenTelemetry only if its standard variables name somewhere to send traces. */
 export async function startTracing(log: Logger): Promise<Exporting | undefined> {
-  const setting = (name: string): string | undefined => process.env[`OTEL_${name}`]?.trim().toLowerCase() || undefined
   const otlp = (name: string): string | undefined =>
     setting(`EXPORTER_OTLP_TRACES_${name}`) ?? setting(`EXPORTER_OTLP_${name}`)
   const isWanted = (setting('TRACES_EXPORTER') ?? 'otlp').split(/\s*,\s*/).includes('otlp')

@@ -65,8 +65,7 @@ export class Shares {
   }
 
   private add(party: string, calls: number, bytes: number): void {
-    let load = this.loads.get(party)
-    if (!load) this.loads.set(party, (load = { calls: 0, bytes: 0 }))
+    const load = this.loads.getOrInsert(party, { calls: 0, bytes: 0 })
     load.calls += calls
     load.bytes += bytes
     this.total.calls += calls

@@ -53,8 +53,7 @@ export class Turns<Item> {
   private isTurnDue = false
 
   add(party: string, parcel: Parcel<Item>): void {
-    let line = this.lines.get(party)
-    if (!line) this.lines.set(party, (line = { parcels: [], waiting: 0, started: 0, underWay: 0 }))
+    const line = this.lines.getOrInsert(party, { parcels: [], waiting: 0, started: 0, underWay: 0 })
     line.parcels.push(parcel)
     line.waiting += parcel.items.length
     this.serve(line)

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { blocks, ROOT } from '../docs/pages.js'
-import { modernNode, QUIET } from './modern-node.mjs'
+import { QUIET } from './quiet.mjs'
 
 const APPS = join(ROOT, 'test/adapters/apps')
 
@@ -29,7 +29,6 @@ export class AgentProcess {
     this.child = fork(join(APPS, 'driver.mjs'), {
       cwd: this.folder,
       env,
-      execPath: modernNode(),
       execArgv: [],
       silent: true,
     })

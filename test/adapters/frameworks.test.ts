@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect, test } from '@jest/globals'
 import { startTestGate } from '#testing'
 import { output, ROOT } from '../package/processes.js'
 import { AgentProcess } from './agent-process.js'
-import { modernNode, QUIET } from './modern-node.mjs'
+import { QUIET } from './quiet.mjs'
 
 const FRAMEWORKS = ['vercel-ai', 'openai-agents', 'langgraph', 'mastra']
 const agents = Object.fromEntries(FRAMEWORKS.map((name) => [name, new AgentProcess(name)]))
@@ -128,13 +128,13 @@ describe.each(FRAMEWORKS)('%s', (framework) => {
 test('tools keep their features: streams, output schemas, artifacts, dates, executions and expiry', async () => {
   const env = { ...QUIET, HOLDPOINT_URL: gate.url, HOLDPOINT_TOKEN: gate.token('agent', 'bot') }
   const script = fileURLToPath(new URL('apps/features.mjs', import.meta.url))
-  expect((await promisify(execFile)(modernNode(), [script], { env })).stdout).toBe('done\n')
+  expect((await promisify(execFile)(process.execPath, [script], { env })).stdout).toBe('done\n')
 })
 
 test("guarded tools keep their types, and fit where the frameworks' own do", async () => {
   const tsc = [
     process.execPath,
-    'node_modules/typescript/bin/tsc',
+    'node_modules/@typescript/native/bin/tsc',
     '--ignoreConfig',
     '--noEmit',
     '--strict',

@@ -9,7 +9,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals'
 import { startTestGate } from 'holdpoint/testing'
 import { ROOT } from '../docs/pages.js'
 import { eventually } from '../support/gate.js'
-import { modernNode, QUIET } from './modern-node.mjs'
+import { QUIET } from './quiet.mjs'
 
 const EXAMPLE = join(ROOT, 'examples/support-refund-agent')
 const APP_TOKEN = randomUUID()
@@ -28,7 +28,7 @@ const front = createServer(async (request, response) => {
 function launch(more = {}) {
   const env = { ...QUIET, HOLDPOINT_URL: gate.url, HOLDPOINT_TOKEN: gate.token('agent', 'support-bot'), APP_TOKEN }
   const args = ['--import', join(ROOT, 'test/adapters/apps/provider.mjs'), join(EXAMPLE, 'server.js')]
-  const child = spawn(modernNode(), args, { env: { ...env, PAYMENTS_FILE, PORT: '0', MODEL: 'scripted', ...more } })
+  const child = spawn(process.execPath, args, { env: { ...env, PAYMENTS_FILE, PORT: '0', MODEL: 'scripted', ...more } })
   const launched = { child, output: '', closed: once(child, 'close') }
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (launched.output += text))
   return launched

@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { evolve, isPastKeeping, jobsOf, MAY_HAVE_RUN, standsUntil } from '#lifecycle'
 import { commands, given, MINUTE, START } from '../unit/story.js'
 

@@ -1,14 +1,10 @@
 // What each adapter adds to an allowed call, against the bare SDK in the same run, and the client's import time.
 import { execFileSync } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
-import { modernNode, QUIET } from '../adapters/modern-node.mjs'
+import { QUIET } from '../adapters/quiet.mjs'
 import { BenchGate, request } from './gate.mjs'
 import { median } from './measure.mjs'
 
-if (modernNode() !== process.execPath) {
-  execFileSync(modernNode(), process.argv.slice(1), { stdio: 'inherit' })
-  process.exit()
-}
 Object.assign(process.env, QUIET)
 
 const WARM_UP = 100

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { HoldpointError } from '#protocol'
 import { maskedReview } from '#review'
 import { cibaSchema } from '../../dist/libs/config/channels/ciba.js'

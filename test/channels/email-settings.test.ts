@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { maskedReview } from '#review'
 import { emailSchema } from '../../dist/libs/config/channels/email.js'
 import { createChannel, diagnose } from '../../dist/services/approval-broker/channels/email/index.js'

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { expect, test } from '@jest/globals'
 import { WebAPIRateLimitedError } from '@slack/web-api'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { maskedReview } from '#review'
 import { ALL_SCOPES, pings, shown } from '../support/fake-slack.js'
 import { areValidBlocks } from '../support/fake-slack-blocks.js'

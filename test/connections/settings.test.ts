@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { parseConfig } from '#config'
 import { accept } from '../../dist/services/capability-executor/connections/access-token.js'
 

@@ -59,7 +59,7 @@ async function writeProject() {
 
 beforeAll(async () => {
   await writeProject()
-  ;[compiled] = await Promise.all([run('node', [join(ROOT, 'node_modules/typescript/bin/tsc')]), gate.start()])
+  ;[compiled] = await Promise.all([run('node', [join(ROOT, 'node_modules/@typescript/native/bin/tsc')]), gate.start()])
   const agent = await gate.connect('agent', 'support-bot')
   await agent.prepareAction(refund(200))
   pendingId = (await agent.prepareAction(refund(200))).actionId

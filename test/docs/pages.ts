@@ -40,7 +40,7 @@ export const blocks = pages.flatMap((page) => {
 
 export function outputPattern(output) {
   const parts = output.trim().split('…')
-  return new RegExp(`^${parts.map((part) => part.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')).join('[^]*')}$`)
+  return new RegExp(`^${parts.map((part) => RegExp.escape(part)).join('[^]*')}$`)
 }
 
 /** The table rows of a page, each as its cells. */

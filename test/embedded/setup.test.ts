@@ -64,7 +64,7 @@ test('builds where npm runs no scripts, and never takes a failed build for done'
 })
 
 test('refuses an old Node', () => {
-  write('old.cjs', `Object.defineProperty(process.versions, 'node', { value: '20.18.3' })`)
-  const said = 'Holdpoint needs Node 20.19 or later, and this is Node 20.18.3.\n'
+  write('old.cjs', `Object.defineProperty(process.versions, 'node', { value: '24.11.0' })`)
+  const said = 'Holdpoint needs Node 26 or later, and this is Node 24.11.0.\n'
   expect(setup({}, ['--require', join(root, 'old.cjs')])).toEqual({ status: 1, said })
 })

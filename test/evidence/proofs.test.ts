@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { GENESIS, isProof, linesOf, proofLines, tipOf, verifyExport, verifyProof } from '#receipts'
 import { LogPages } from '../../dist/services/gateway/reading/log-pages.js'
 import { chainOf, idOf, newKeys, seeded } from './chains.js'

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { check, Story } from './checker.mjs'
 import { faults, planRounds } from './faults.mjs'
 

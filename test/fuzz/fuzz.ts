@@ -1,5 +1,5 @@
 import { expect, jest } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { HoldpointError } from '#protocol'
 
 // For a long run: FUZZ_SCALE=200 FUZZ_SEED=$RANDOM npm run jest -- test/fuzz

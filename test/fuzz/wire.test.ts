@@ -1,7 +1,7 @@
 import { generateKeyPairSync } from 'node:crypto'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { expect, test } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { z } from 'zod'
 import { hashInput } from '#config'
 import { LedgerKey, openBatch, sealBatch, Tickets, Tokens, Vault } from '#keys'

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { reveal } from '#review'
 import { editable, html, marked } from '../../dist/services/gateway/inbox/pages/html.js'
 import { safeNext } from '../../dist/services/gateway/inbox/web.js'

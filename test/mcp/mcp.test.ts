@@ -12,7 +12,7 @@ import {
   LoggingMessageNotificationSchema,
   ResultSchema,
 } from '@modelcontextprotocol/sdk/types.js'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { mcpGuard } from '#mcp'
 import { Repeats } from '#repeats'
 import { blocks, ROOT } from '../docs/pages.js'

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { httpTool } from '#holdpoint'
 import { jsonWithoutSecrets } from '#rules'
 import { recorder, refusalOf } from './helpers.js'

@@ -83,7 +83,7 @@ describe('installed from `npm pack`', () => {
   })
 
   test('its types follow the schemas, and refuse what is wrong', async () => {
-    const tsc = [process.execPath, join(ROOT, 'node_modules/typescript/bin/tsc'), '--noEmit', '--strict']
+    const tsc = [process.execPath, join(ROOT, 'node_modules/@typescript/native/bin/tsc'), '--noEmit', '--strict']
     expect(await output(project, [...tsc, '--module', 'nodenext', '--target', 'es2022', 'types.mts'])).toBe('')
   })
 })

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { expect, test } from '@jest/globals'
 import Ajv from 'ajv'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { parse } from 'yaml'
 import { parsePipeline, pipelineJsonSchema, pipelineSchema, substitute } from '#pipelines'
 

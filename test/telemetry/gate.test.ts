@@ -128,7 +128,7 @@ test('a request links to its caller’s trace, and another agent leaves no span'
   const unlinked = (await post(PRIVATE)).body.action.actionId
   const request = (actionId) => eventually(() => traceOf(actionId).find(({ name }) => name === 'POST /v1/actions'))
   expect((await request(linked)).links).toMatchObject([caller])
-  expect((await request(unlinked)).links).toEqual([])
+  expect((await request(unlinked)).links).toBeUndefined()
   expect(new Set(traceOf(linked).map(({ name }) => name))).toEqual(
     new Set(['POST /v1/actions', 'prepare', 'ledger plan']),
   )

@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process'
 import { afterEach, describe, expect, test } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { pino } from 'pino'
 import { Histogram, Registry } from 'prom-client'
 import { operationNames } from '#protocol'
@@ -34,9 +34,10 @@ describe('tracing', () => {
 
   test('is not even loaded without an endpoint', () => {
     const script = `
+      const loaded = []
+      ;(await import('node:module')).registerHooks({ load: (url, context, next) => (loaded.push(url), next(url, context)) })
       await (await import('#telemetry')).startTracing()
-      const { cache } = (await import('node:module')).createRequire(process.cwd())
-      console.log(['prom-client', '@opentelemetry/sdk', '@opentelemetry/exporter'].map((name) => Object.keys(cache).join().includes(name)))`
+      console.log(['prom-client', '@opentelemetry/sdk', '@opentelemetry/exporter'].map((name) => loaded.join().includes(name)))`
     const { stdout } = spawnSync(process.execPath, ['--input-type=module', '-e', script], { cwd: ROOT, env: {} })
     expect(String(stdout)).toBe('[ true, false, false ]\n')
   })
@@ -65,6 +66,24 @@ describe('tracing', () => {
     await eventually(() => tracesOf(true).length > 0 && tracesOf(false).length > 0).finally(receiver.stop)
     expect(tracesOf(false)).toEqual(tracesOf(true))
     expect(Math.abs(tracesOf(true).length - 100)).toBeLessThan(30)
+  })
+
+  test.each([
+    [{}, 10],
+    [{ OTEL_TRACES_SAMPLER: 'Parentbased_Always_Off' }, 0],
+    [{ OTEL_TRACES_SAMPLER: 'always_on', OTEL_TRACES_SAMPLER_ARG: '0' }, 10],
+    [{ OTEL_TRACES_SAMPLER: 'traceidratio', OTEL_TRACES_SAMPLER_ARG: '0' }, 0],
+    [{ OTEL_TRACES_SAMPLER: 'traceidratio', OTEL_TRACES_SAMPLER_ARG: 'half' }, 10],
+    // The first batch leaves at once, and so makes room for one more.
+    [{ OTEL_BSP_MAX_QUEUE_SIZE: '3' }, 6],
+    [{ OTEL_BSP_MAX_QUEUE_SIZE: '-3' }, 10],
+  ])('with %j, sends %i spans of ten', async (settings, count) => {
+    const receiver = await startReceiver()
+    const { tracerOf, flush } = await start({ OTEL_EXPORTER_OTLP_ENDPOINT: receiver.url, ...settings })
+    for (let digit = 0; digit < 10; digit++) tracerOf('policy')(`act_main_${`${digit}f`.repeat(12)}`, step)
+    await flush()
+    await eventually(() => receiver.spans.length >= count).finally(receiver.stop)
+    expect(receiver.spans).toHaveLength(count)
   })
 
   test('says so when the collector turns spans away', async () => {

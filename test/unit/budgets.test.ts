@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { Draft } from '#lifecycle'
 import { commands, MINUTE, START, Story } from './story.js'
 

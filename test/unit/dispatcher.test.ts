@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, jest, test } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { Dispatcher } from '../../dist/services/action-ledger/deadlines/dispatcher.js'
 
 beforeEach(() => void jest.useFakeTimers())

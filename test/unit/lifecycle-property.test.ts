@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { dueAt, evolve } from '#lifecycle'
 import { commands, people, Story } from './story.js'
 

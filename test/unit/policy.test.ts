@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { z } from 'zod'
 import { checkRules, judge, normaliseInput, parseConfig } from '#config'
 import { allow, ask, deny } from '#holdpoint'

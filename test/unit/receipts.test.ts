@@ -1,6 +1,6 @@
 import { generateKeyPairSync } from 'node:crypto'
 import { describe, expect, test } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { CommitBuilder, GENESIS, Signer, tipOf, verifyExport } from '#receipts'
 import { ID } from './story.js'
 

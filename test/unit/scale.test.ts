@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals'
-import fc from 'fast-check'
+import * as fc from 'fast-check'
 import { parseConfig, routesFor } from '#config'
 import { ask } from '#holdpoint'
 import { eventsIn } from '../../dist/services/policy/event-batch.js'

@@ -37,10 +37,9 @@ export class SealedShelf {
 
   /** Resolves once the text is on disk. */
   keep(actionId: string, text: string): Promise<CopyRef> {
-    const stream = streamOf(actionId)
-    let writer = this.writers.get(stream)
-    if (!writer) this.writers.set(stream, (writer = this.writerFor(stream)))
-    return writer.add([actionId, text])
+    return this.writers
+      .getOrInsertComputed(streamOf(actionId), (stream) => this.writerFor(stream))
+      .add([actionId, text])
   }
 
   /** Gives nothing if it is gone, or is not what was kept for this action. */

@@ -64,9 +64,7 @@ export class Watch {
     commitReceipts(stream).observe(recorded.length)
     for (const receipt of recorded) {
       const { type, actionId } = receipt
-      let count = this.counts.get(type)
-      if (!count) this.counts.set(type, (count = receipts(stream, type)))
-      count.value++
+      this.counts.getOrInsertComputed(type, () => receipts(stream, type)).value++
       if (type === 'execution.unknown') {
         const message = 'Nobody knows how an execution ended; find out, then `holdpoint settle` it'
         runtime.log.warn({ event: 'execution_unknown', stream, actionId }, message)

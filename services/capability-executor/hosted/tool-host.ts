@@ -49,8 +49,9 @@ export class ToolHost implements OnModuleDestroy {
       const earlier = this.waiting.get(job.actionId)
       this.waiting.set(job.actionId, answer)
       if (earlier) return earlier(false)
-      let queue = this.queues.get(job.tool)
-      if (!queue) this.queues.set(job.tool, (queue = pLimit(hostedLimits(this.config.tool(job.tool)).concurrency)))
+      const queue = this.queues.getOrInsertComputed(job.tool, (tool) =>
+        pLimit(hostedLimits(this.config.tool(tool)).concurrency),
+      )
       void queue(async () => {
         const turn = this.takeTurn(job)
         this.running.add(turn)

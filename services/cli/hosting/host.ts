@@ -1,5 +1,4 @@
 import { isIPv6 } from 'node:net'
-import { setFlagsFromString } from 'node:v8'
 import type { Logger } from 'pino'
 import { readyWhile } from '#telemetry'
 
@@ -15,26 +14,17 @@ export function urlOf({ host, port }: Address): string {
   return `http://${isIPv6(reachable) ? `[${reachable}]` : reachable}:${port}`
 }
 
-/**
- * Node 20 has no middle tier, and most of a gate's functions are short and run once for a call, so they would stay slow
- * for the first ten thousand calls or so. Later versions have neither that gap nor this flag.
- */
-function optimiseSooner(): void {
-  if (process.versions.node.startsWith('20.')) setFlagsFromString('--interrupt-budget=12000')
-}
-
 /** Runs a process's parts until a signal or a halt, then stops them in reverse order. */
 export class Host {
   private readonly stops: (() => unknown)[] = []
-  private finish!: (failure?: { error: unknown }) => void
-  private readonly finished = new Promise<{ error: unknown } | undefined>((resolve) => (this.finish = resolve))
+  private readonly finished = Promise.withResolvers<{ error: unknown } | void>()
 
   constructor(private readonly log?: Logger) {}
 
-  readonly halt = (error: unknown): void => this.finish({ error })
+  readonly halt = (error: unknown): void => this.finished.resolve({ error })
 
   stop(): void {
-    this.finish()
+    this.finished.resolve()
   }
 
   onStop(stop: () => unknown): void {
@@ -49,18 +39,17 @@ export class Host {
 
   async run(start: () => Promise<void>): Promise<void> {
     // `once`, so that a second signal ends the process at once. Nothing is lost by that.
-    for (const signal of ['SIGINT', 'SIGTERM'] as const) process.once(signal, () => this.finish())
+    for (const signal of ['SIGINT', 'SIGTERM'] as const) process.once(signal, () => this.finished.resolve())
     // A parent that started this process with an IPC channel takes it along when it goes.
-    process.once('disconnect', () => this.finish())
+    process.once('disconnect', () => this.finished.resolve())
     if (process.connected === false) return
     let [hasStarted, isStopping] = [false, false]
     readyWhile(() => hasStarted && !isStopping)
     start().then(() => {
       hasStarted = true
-      optimiseSooner()
       if (!isStopping) this.log?.info({ event: 'ready' }, 'The process is ready')
     }, this.halt)
-    const failure = await this.finished
+    const failure = await this.finished.promise
     isStopping = true
     if (!failure) this.log?.info({ event: 'draining' }, 'Draining: no more calls are taken')
     for (let stop; (stop = this.stops.pop());)

@@ -12,11 +12,6 @@ import { post } from '../post.mjs'
 const { folder, load } = JSON.parse(process.argv[2])
 const [INGRESS, ADMIN, HANDLERS] = [8080, 9070, 9080].map((port) => `127.0.0.1:${port}`)
 
-// Its SDK is written for Node 22.
-Promise.withResolvers ??= () => {
-  let resolve, reject
-  return { promise: new Promise((...settle) => ([resolve, reject] = settle)), resolve, reject }
-}
 const sdk = createRequire(join(folder, 'index.js'))('@restatedev/restate-sdk')
 
 const parked = new Map()
