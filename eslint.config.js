@@ -20,5 +20,18 @@ export default defineConfig(
       '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
     },
   },
-  { files: ['test/**'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
+  {
+    files: ['test/**'],
+    rules: {
+      '@typescript-eslint/no-explicit-any': 'off',
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector:
+            ":not(AwaitExpression, ReturnStatement) > CallExpression[callee.object.name='fc'][callee.property.name='assert']",
+          message: 'Await it, or the test cannot fail.',
+        },
+      ],
+    },
+  },
 )

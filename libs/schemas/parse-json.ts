@@ -2,8 +2,8 @@ import { isUtf8 } from 'node:buffer'
 import { printParseErrorCode, visit } from 'jsonc-parser'
 import { HoldpointError, jsonFault, limits, numberFault } from '#protocol'
 
-/** Room for the envelopes around an input, whose own depth is checked exactly later. */
-const MAX_DEPTH = limits.inputDepth + 8
+/** This keeps the stack safe, and refuses the whole message. An input's own limit is checked later, for its call alone. */
+const MAX_DEPTH = 4 * limits.inputDepth
 
 const decoder = new TextDecoder()
 
@@ -26,11 +26,11 @@ export function parseJson(bytes: Uint8Array): unknown {
   }
 }
 
-/** NaN if it has a number or a depth that calls for a closer look. */
+/** NaN if it has a number that calls for a closer look. */
 function keysIn(value: unknown, depth: number): number {
   if (typeof value === 'number' && numberFault(value)) return NaN
   if (typeof value !== 'object' || value === null) return 0
-  if (depth > MAX_DEPTH) return NaN
+  if (depth > MAX_DEPTH) throw new RangeError('It is nested too deeply')
   let count = 0
   if (Array.isArray(value)) for (const item of value) count += keysIn(item, depth + 1)
   else for (const field of Object.values(value)) count += 1 + keysIn(field, depth + 1)

@@ -55,7 +55,7 @@ test.each([
 })
 
 test('any cut, and any changed bit, is refused with a code', async () => {
-  const property = fc.asyncProperty(fc.nat(whole.length - 1), fc.nat(7), async (at, bit) => {
+  const property = fc.property(fc.nat(whole.length - 1), fc.nat(7), async (at, bit) => {
     expect(await read(whole.subarray(0, at))).toBe('backup_damaged')
     const changed = Buffer.from(whole)
     changed[at] ^= 1 << bit

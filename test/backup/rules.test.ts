@@ -69,7 +69,7 @@ describe('after a loss', () => {
     expect(jobsOf(story.action)).toHaveLength(1)
   })
 
-  test('whatever came before, no command from before starts the tool; and doubting twice adds nothing', () => {
+  test('whatever came before, no command from before starts the tool; and doubting twice adds nothing', async () => {
     const plans = [plan('allow'), plan('allow', { copy: [1, 0] }), plan('ask'), plan('ask', { terms: { quorum: 2 } })]
     const steps = [
       vote('dana'),
@@ -91,7 +91,7 @@ describe('after a loss', () => {
       expect(types.filter((type) => type !== 'action.expired')).toEqual([])
       expect(story.receipts.reduce(evolve, undefined)).toEqual(story.action)
     })
-    fc.assert(property, { seed: 7, numRuns: 300 })
+    await fc.assert(property, { seed: 7, numRuns: 300 })
   })
 })
 

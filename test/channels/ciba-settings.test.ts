@@ -38,7 +38,7 @@ test.each([
 ])('%j is refused', (settings, cause) => expect(() => cibaSchema.parse({ ...client, ...settings })).toThrow(cause))
 
 describe('a request', () => {
-  test("keeps to Auth0's limits whatever the action, and says when it is cut", () => {
+  test("keeps to Auth0's limits whatever the action, and says when it is cut", async () => {
     const pieces = fc.constantFrom('"', '\\', '\n', '\u202E', '語'.repeat(200), '😀'.repeat(99), ' ')
     const text = fc.array(pieces, { minLength: 1 }).map((parts) => parts.join(''))
     const fits = (said, input) => {
@@ -51,7 +51,7 @@ describe('a request', () => {
       if (!review.fields.every(({ value }) => shown.includes(value)))
         expect(details[0].instruction).toMatch(/^Cut short/)
     }
-    fc.assert(fc.property(text, fc.dictionary(text, text, { maxKeys: 12 }), fits), { seed: 1, numRuns: 50 })
+    await fc.assert(fc.property(text, fc.dictionary(text, text, { maxKeys: 12 }), fits), { seed: 1, numRuns: 50 })
   })
 
   test('has another binding message for another action, approval or input', () => {

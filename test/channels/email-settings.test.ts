@@ -55,7 +55,7 @@ test('a sign-in code is mailed, and a failure names its cause', async () => {
   }
 })
 
-test('whatever users write adds no tag, no line and no encoded word', () => {
+test('whatever users write adds no tag, no line and no encoded word', async () => {
   const pieces = fc.constantFrom('<b>', '"', '&', '\n', '\r', '\u202E', '=?', '=', '?', '😀', 'x'.repeat(300))
   const text = fc.array(pieces, { minLength: 1 }).map((parts) => `a${parts.join('')}`)
   const letterOf = (said) =>
@@ -76,5 +76,5 @@ test('whatever users write adds no tag, no line and no encoded word', () => {
     expect(letter.subject).not.toMatch(/[\r\n\u202E]|=\?/)
     expect(letter.text).not.toMatch(/[\r\u202E]|\n(?! {2}|\n|Arguments|This is cut|Review and|The link)/)
   }
-  fc.assert(fc.property(text, staysText), { seed: 1 })
+  await fc.assert(fc.property(text, staysText), { seed: 1 })
 })

@@ -16,7 +16,7 @@ test('the manifest asks for exactly the scopes that the calls need', () => {
   expect(manifest.match(/(?<=^ +- ).+$/gm).sort()).toEqual([...ALL_SCOPES].sort())
 })
 
-test('any card is within the limits, pings nobody, and shows every argument or says that it is cut', () => {
+test('any card is within the limits, pings nobody, and shows every argument or says that it is cut', async () => {
   const piece = fc.constantFrom('<!channel>', '@here', '&', '&lt;', '😀', '\u202e', '\n', ' ', 'a', '<@U1>')
   const words = fc.tuple(piece, piece, fc.constantFrom(1, 1, 4, 40, 700)).map(([a, b, times]) => (a + b).repeat(times))
   const inputs = fc.oneof(fc.dictionary(words, words, { maxKeys: 5 }), fc.array(words, { maxLength: 40, size: 'max' }))
@@ -39,7 +39,7 @@ test('any card is within the limits, pings nobody, and shows every argument or s
     if (!parts.every((part) => read.includes(part))) expect(read).toContain('This card is cut')
     expect(read).not.toContain('\u202e')
   })
-  fc.assert(property, { seed: 3, numRuns: 100 })
+  await fc.assert(property, { seed: 3, numRuns: 100 })
 })
 
 function waitOf(pacer, hasSlot, now) {

@@ -60,7 +60,7 @@ describe('a round trip', () => {
   }
 
   test('gives back any workspace as it was, wherever the stream is cut', async () => {
-    const property = fc.asyncProperty(
+    const property = fc.property(
       fc.array(step, { maxLength: 12 }),
       fc.integer({ min: 100, max: 70_000 }),
       async (steps, cut) => {
@@ -75,7 +75,7 @@ describe('a round trip', () => {
   })
 
   test("is a tar that the system's own reads the same", async () => {
-    const root = build(fc.sample(step, { seed: 5, numRuns: 25 }))
+    const root = build(await fc.sample(step, { seed: 5, numRuns: 25 }))
     const to = folderWith()
     const input = Buffer.concat([...pack({ state: Buffer.from('[1]'), root, entries: [...(await scan(root))] })])
     execFileSync('tar', ['-xpf', '-', '--delay-directory-restore', '-C', to], { input, stdio: 'pipe' })

@@ -22,7 +22,7 @@ test.each([
   expect(() => parse(more)).toThrow(message)
 })
 
-test('a token is accepted exactly when it is no wider, and is reused only with plenty of life left', () => {
+test('a token is accepted exactly when it is no wider, and is reused only with plenty of life left', async () => {
   const settings = parse({ reuseMs: 600_000 })
   const scopes = fc.subarray(['read', 'read:all', 'Read', 'write', 'openid'])
   const property = fc.property(scopes, scopes, fc.integer({ min: 1, max: 4000 }), (asked, given, seconds) => {
@@ -34,5 +34,5 @@ test('a token is accepted exactly when it is no wider, and is reused only with p
     expect(reuseUntil).toBeLessThanOrEqual(600_000)
     expect(reuseUntil > 0).toBe(seconds > 30)
   })
-  fc.assert(property, { seed: 8693, numRuns: 200 })
+  await fc.assert(property, { seed: 8693, numRuns: 200 })
 })

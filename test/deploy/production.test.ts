@@ -45,7 +45,7 @@ describe('a schema for what an allow rule inspects', () => {
     expect(await effectOf(strict, 'a.b')).toBe('allow')
     const check = async (ending) =>
       expect([await effectOf(strict, `a.b${ending}`), await effectOf(lax, `a.b${ending}`)]).toEqual(['deny', 'allow'])
-    await fc.assert(fc.asyncProperty(fc.string({ minLength: 1 }), check), { seed: 1 })
+    await fc.assert(fc.property(fc.string({ minLength: 1 }), check), { seed: 1 })
   })
 })
 

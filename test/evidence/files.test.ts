@@ -91,10 +91,10 @@ describe('a rotation', () => {
     }
   })
 
-  test('whose public keys are damaged anywhere gives a coded error, or none but its own keys', () => {
+  test('whose public keys are damaged anywhere gives a coded error, or none but its own keys', async () => {
     const ring = publicKey + successorText(privateKey, newKeys().publicKey)
     const own = [...readKeyRing(ring).keys()]
-    fc.assert(
+    await fc.assert(
       fc.property(fc.integer({ min: publicKey.length, max: ring.length }), fc.nat(70), fc.string(), (at, cut, text) => {
         let keyIds = []
         try {
@@ -123,7 +123,7 @@ describe('a file of anchors', () => {
 
   test('outlives a write that was cut short anywhere', async () => {
     await fc.assert(
-      fc.asyncProperty(fc.integer({ min: 1, max: line(first).length - 1 }), async (length) => {
+      fc.property(fc.integer({ min: 1, max: line(first).length - 1 }), async (length) => {
         writeFileSync(file, `${line(first)}\n${line(first).slice(0, length)}`)
         await appendAnchor(file, line(second))
         const cutShort = []
@@ -173,9 +173,9 @@ describe('CSV', () => {
     expect(csvOf({ user })).toContain(`,,"${cell}",,`)
   })
 
-  test('starts no formula in a spreadsheet that splits at semicolons or tabs', () => {
+  test('starts no formula in a spreadsheet that splits at semicolons or tabs', async () => {
     const texts = fc.string({ unit: fc.constantFrom(...'=+-@;"\t\r\n a＝') })
-    fc.assert(
+    await fc.assert(
       fc.property(texts, (text) => {
         expect(csvOf({ user: text, recorded: { [text]: text } })).not.toMatch(/[;\t\r\n][ "]*[=+\-@＝]/)
       }),

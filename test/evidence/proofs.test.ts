@@ -19,7 +19,7 @@ const logs = fc
 
 test("a proof gives exactly the action's receipts, and nothing of the others", async () => {
   await fc.assert(
-    fc.asyncProperty(logs, async (commits) => {
+    fc.property(logs, async (commits) => {
       const proof = proofOf(commits)
       const own = linesOf(commits.join(''))
         .map((line) => JSON.parse(line))
@@ -36,7 +36,7 @@ test("a proof gives exactly the action's receipts, and nothing of the others", a
 test('any character that is changed, added or taken out of a proof shows', async () => {
   const characters = fc.constantFrom('', ...'01aZ"}],:\\é')
   await fc.assert(
-    fc.asyncProperty(logs, fc.nat(), fc.nat(1), characters, async (commits, place, removed, added) => {
+    fc.property(logs, fc.nat(), fc.nat(1), characters, async (commits, place, removed, added) => {
       const proof = proofOf(commits).trimEnd()
       const at = place % proof.length
       const changed = proof.slice(0, at) + added + proof.slice(at + removed)

@@ -94,7 +94,7 @@ test.each([
   [['read model'], 'both read models differ from the log', (made) => made.live.set('a', { status: 'failed' })],
 ])('the checker finds %j when %s', (kinds, _, change) => expect(kindsFound(change)).toEqual(kinds))
 
-test('a seed gives the same rounds each time, with as many faults as were asked for and no kind left out', () => {
+test('a seed gives the same rounds each time, with as many faults as were asked for and no kind left out', async () => {
   const kinds = Object.keys(faults)
   const property = fc.property(fc.nat(), fc.integer({ min: 0, max: 250 }), (seed, count) => {
     const rounds = planRounds(seed, count)
@@ -107,5 +107,5 @@ test('a seed gives the same rounds each time, with as many faults as were asked 
       expect(new Set(parts).size).toBe(parts.length)
     }
   })
-  fc.assert(property, { seed: 7, numRuns: 30 })
+  await fc.assert(property, { seed: 7, numRuns: 30 })
 })

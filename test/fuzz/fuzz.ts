@@ -8,7 +8,7 @@ const seed = Number(process.env.FUZZ_SEED ?? 7)
 jest.setTimeout(90_000 * scale)
 
 export function fuzz(arbitrary, check, runs = 200) {
-  const property = fc.asyncProperty(arbitrary, async (value) => void (await check(value)))
+  const property = fc.property(arbitrary, async (value) => void (await check(value)))
   // A case is a sample and a few edits, so shrinking gains little, and it can take minutes.
   return fc.assert(property, { seed, endOnFailure: true, numRuns: Math.ceil(runs * scale) })
 }

@@ -264,7 +264,7 @@ test('a cancellation that no retry follows reaches the tool, and leaves the outc
 
 test('however processes take turns, an allowed call runs each time, and an asked one once for each approval', async () => {
   const turns = fc.array(fc.record({ who: fc.nat(2), approves: fc.boolean() }), { minLength: 5, maxLength: 8 })
-  const property = fc.asyncProperty(turns, async (steps) => {
+  const property = fc.property(turns, async (steps) => {
     const options = { scope: crypto.randomUUID(), retryWindowMs: 0 }
     const lasting = [new Repeats(options), new Repeats(options)]
     let open

@@ -46,7 +46,7 @@ test('input stays within its own path segment and its own query value', async ()
   )
   const value = fc.array(piece, { maxLength: 4 }).map((pieces) => pieces.join(''))
   let sent = 0
-  const property = fc.asyncProperty(value, value, async (id, q) => {
+  const property = fc.property(value, value, async (id, q) => {
     const before = server.requests.length
     const outcome = await run('/orders/{id}/refund?q={q}', { id, q }).catch((error) => error)
     if (outcome.kind === 'refused') return void expect(server.requests).toHaveLength(before)

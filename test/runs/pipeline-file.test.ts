@@ -49,7 +49,7 @@ test("text stays as it was written, and an approval's input keeps its types", ()
   ])
 })
 
-test('no needs carry a step in front of an approval above it, and ordering again changes nothing', () => {
+test('no needs carry a step in front of an approval above it, and ordering again changes nothing', async () => {
   const step = fc.record({ isApproval: fc.boolean(), needs: fc.array(fc.nat(5), { maxLength: 1 }) })
   const property = fc.property(fc.array(step, { minLength: 6, maxLength: 6 }), (drawn) => {
     const steps = drawn.map(({ isApproval, needs }, index) => ({
@@ -66,7 +66,7 @@ test('no needs carry a step in front of an approval above it, and ordering again
     })
     expect(pipelineSchema.parse(data)).toEqual(data)
   })
-  fc.assert(property, { seed: 5, numRuns: 100 })
+  await fc.assert(property, { seed: 5, numRuns: 100 })
 })
 
 test('a value is never read as a template', () => {

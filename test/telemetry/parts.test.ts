@@ -15,7 +15,10 @@ test('a histogram reports what prom-client’s own would', async () => {
   const options = { name: 'took', help: 'Time.', labelNames: ['name'], buckets: LATENCY_BOUNDS }
   const theirs = new Histogram({ ...options, registers: [reference] })
   const values = fc.oneof(fc.constantFrom(...LATENCY_BOUNDS), fc.double({ min: 0, max: 20, noNaN: true }))
-  for (const [name, value] of fc.sample(fc.tuple(fc.constantFrom('a', '"b\\'), values), { seed: 7, numRuns: 500 })) {
+  for (const [name, value] of await fc.sample(fc.tuple(fc.constantFrom('a', '"b\\'), values), {
+    seed: 7,
+    numRuns: 500,
+  })) {
     ours(name).observe(value)
     theirs.observe({ name }, value)
   }
@@ -55,7 +58,7 @@ describe('tracing', () => {
   test.each(['traceidratio', 'parentbased_traceidratio'])('%s keeps or drops a trace whole', async (sampler) => {
     const receiver = await startReceiver()
     const settings = { OTEL_TRACES_SAMPLER: sampler, OTEL_TRACES_SAMPLER_ARG: '0.25' }
-    const names = fc.sample(fc.noBias(fc.uint8Array({ minLength: 12, maxLength: 12 })), { seed: 7, numRuns: 400 })
+    const names = await fc.sample(fc.noBias(fc.uint8Array({ minLength: 12, maxLength: 12 })), { seed: 7, numRuns: 400 })
     for (const [service, isRoot] of [['policy'], ['action-ledger', true]] as [string, true?][]) {
       const { tracerOf, flush } = await start({ OTEL_EXPORTER_OTLP_ENDPOINT: receiver.url, ...settings })
       const tracer = tracerOf(service)

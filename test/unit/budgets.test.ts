@@ -27,7 +27,7 @@ const step = fc.oneof(
   fc.record({ type: fc.constant('wait'), minutes: fc.constantFrom(1, 39, 40, 60, 99, 100) }),
 )
 
-test('a call fits exactly when a plain sum says so, and a replay gives the same state', () => {
+test('a call fits exactly when a plain sum says so, and a replay gives the same state', async () => {
   const property = fc.property(fc.array(step, { maxLength: 60, size: 'max' }), (steps) => {
     const story = new Story()
     const model = []
@@ -70,7 +70,7 @@ test('a call fits exactly when a plain sum says so, and a replay gives the same 
     for (const receipt of JSON.parse(JSON.stringify(story.receipts))) replay.apply(receipt)
     for (const key of Object.keys(windows)) expect(replay.entry(key)).toEqual(story.states.get(key))
   })
-  fc.assert(property, { seed: 4, numRuns: 200 })
+  await fc.assert(property, { seed: 4, numRuns: 200 })
 })
 
 test('a call that is past one of its limits is charged to neither', () => {

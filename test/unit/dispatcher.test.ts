@@ -53,7 +53,7 @@ test('every job of a burst is done, whenever the burst falls among the queries f
   const pace = fc.record({ queryMs: fc.integer({ min: 1, max: 50 }), jobMs: fc.integer({ min: 1, max: 50 }) })
   const bursts = fc.array(fc.tuple(fc.integer({ min: 1, max: 300 }), fc.nat(60)), { minLength: 1, maxLength: 3 })
   await fc.assert(
-    fc.asyncProperty(pace, bursts, async (times, plan) => {
+    fc.property(pace, bursts, async (times, plan) => {
       const { approve, waiting, end } = lane(times)
       for (const [count, pauseMs] of plan) {
         approve(count)

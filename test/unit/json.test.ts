@@ -40,12 +40,12 @@ describe('the input hash', () => {
     )
   })
 
-  test('survives any trip through JSON, and any order of keys', () => {
+  test('survives any trip through JSON, and any order of keys', async () => {
     const reversed = (_key, value) =>
       value && typeof value === 'object' && !Array.isArray(value)
         ? Object.fromEntries(Object.entries(value).reverse())
         : value
-    fc.assert(
+    await fc.assert(
       fc.property(json, (value) => {
         expect(hashInput(parse(JSON.stringify(value, reversed, 2))).hash).toBe(hashInput(value).hash)
       }),
@@ -53,11 +53,11 @@ describe('the input hash', () => {
     )
   })
 
-  test('agrees with the reference implementation of RFC 8785', () => {
+  test('agrees with the reference implementation of RFC 8785', async () => {
     const keys = ['__proto__', 'toJSON', 'length', '10', '9', '', '\ufb33', '\u{1f600}', '\u007f"\\\u2028']
     const awkward = Object.fromEntries(keys.map((key) => [key, key.repeat(3000)]))
     const wide = Object.fromEntries(Array.from({ length: 300 }, (_, index) => [keys[index % 9] + (index % 101), index]))
-    fc.assert(
+    await fc.assert(
       fc.property(json, (value) => void expect(hashInput(value).hash).toBe(sha256(canonicalize(value)))),
       { seed: 8785, numRuns: 1000, examples: [[awkward], [wide]] },
     )
@@ -112,11 +112,11 @@ describe('JSON from outside', () => {
     expect(faultOf(() => parse(text))).toMatchObject({ code, path })
   })
 
-  test('a key is refused exactly when it is there twice, however the text is spaced and whatever its strings hold', () => {
+  test('a key is refused exactly when it is there twice, however the text is spaced and whatever its strings hold', async () => {
     const text = fc.string({ unit: fc.constantFrom('a', '"', ':', ' ', '\\', '\n'), maxLength: 3 })
     const space = fc.constantFrom('', ' ', '\r\n\t')
     const entries = fc.array(fc.tuple(text, space, fc.oneof(text, json)), { maxLength: 6 })
-    fc.assert(
+    await fc.assert(
       fc.property(entries, (fields) => {
         const written = fields.map(([key, gap, value]) => `${JSON.stringify(key)}${gap}:${gap}${JSON.stringify(value)}`)
         const isRepeated = new Set(fields.map(([key]) => key)).size < fields.length
@@ -126,8 +126,9 @@ describe('JSON from outside', () => {
     )
   })
 
-  test('very deep nesting is refused, not a stack overflow', () => {
-    expect(faultOf(() => parse('['.repeat(200_000) + ']'.repeat(200_000))).code).toBe('input_too_deep')
+  test.each(['[', '[ '])('nesting is refused past 256 levels of %j, and never overflows the stack', (open) => {
+    const codeAt = (depth) => faultOf(() => parse(open.repeat(depth) + ']'.repeat(depth)))?.code
+    expect([256, 257, 200_000].map(codeAt)).toEqual([undefined, 'input_too_deep', 'input_too_deep'])
   })
 
   test('an error names a place, and never quotes the text', () => {

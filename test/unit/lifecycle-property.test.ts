@@ -65,9 +65,9 @@ const history = fc.tuple(planning, fc.array(step, { minLength: 5, maxLength: 40,
 
 const stored = (value) => JSON.parse(JSON.stringify(value))
 
-test('random commands, duplicates and clock jumps keep every invariant, and replay gives the same state', () => {
+test('random commands, duplicates and clock jumps keep every invariant, and replay gives the same state', async () => {
   const reached = new Set()
-  fc.assert(
+  await fc.assert(
     fc.property(history, ([first, steps]) => {
       const story = new Story()
       const toldToGo = new Set()

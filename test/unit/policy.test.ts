@@ -22,9 +22,9 @@ describe('rules', () => {
     })
   })
 
-  test('a star is any text, and nothing else is special', () => {
+  test('a star is any text, and nothing else is special', async () => {
     const text = (letters) => fc.string({ unit: fc.constantFrom(...letters), minLength: 1, maxLength: 6 })
-    fc.assert(
+    await fc.assert(
       fc.property(text('ab.**'), text('ab.'), (pattern, tool) => {
         const expected = new RegExp(`^${pattern.replaceAll('.', '\\.').replaceAll('*', '.*')}$`).test(tool)
         expect(configOf([allow(pattern)]).rulesFor(tool).length).toBe(Number(expected))

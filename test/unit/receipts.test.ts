@@ -38,7 +38,7 @@ const seeded = { seed: 7, numRuns: 300 }
 describe('an intact export', () => {
   test('verifies however it is cut into pieces', async () => {
     await fc.assert(
-      fc.asyncProperty(fc.array(fc.nat(whole.length)), async (cuts) => {
+      fc.property(fc.array(fc.nat(whole.length)), async (cuts) => {
         const ends = [...cuts.sort((a, b) => a - b), whole.length]
         const pieces = ends.map((end, index) => whole.slice(ends[index - 1] ?? 0, end))
         expect(await verifyExport(pieces, publicKey)).toEqual({
@@ -68,7 +68,7 @@ describe('tampering', () => {
   test('any changed character shows, in its own receipt or at the start of its commit', async () => {
     const commitStarts = [1, 1, 1, 4, 5, 5, 5, 5]
     await fc.assert(
-      fc.asyncProperty(fc.nat(7), fc.nat(), fc.constantFrom(...'0aZ"},:\\é'), async (index, place, character) => {
+      fc.property(fc.nat(7), fc.nat(), fc.constantFrom(...'0aZ"},:\\é'), async (index, place, character) => {
         const at = place % lines[index].length
         fc.pre(lines[index][at] !== character)
         const result = await verify(

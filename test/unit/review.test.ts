@@ -43,9 +43,9 @@ test('the summary does not repeat what was masked', () => {
   expect(maskedReview({ input: { a: 1 }, summary: 'Plain' }).isMasked).toBe(false)
 })
 
-test('nothing invisible is left, in any text', () => {
+test('nothing invisible is left, in any text', async () => {
   expect(reveal('a\u202Eb\u200B\u{E0041}é\n')).toBe('a⟨U+202E⟩b⟨U+200B⟩⟨U+E0041⟩é\n')
-  fc.assert(
+  await fc.assert(
     fc.property(fc.string({ unit: 'binary' }), (text) => {
       const { summary = '', fields } = maskedReview({ input: { [text]: text }, summary: text })
       expect(summary + fields[0].path + fields[0].value).not.toMatch(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/u)

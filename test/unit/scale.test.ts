@@ -7,9 +7,9 @@ import { eventsIn } from '../../dist/services/policy/event-batch.js'
 const channels = { email: { url: 'smtp://localhost', from: 'gate@example.com' } }
 const textsIn = (text) => eventsIn(Buffer.from(text)).map((event) => Buffer.from(event).toString())
 
-test('a batch is cut into exactly its events, however it is laid out', () => {
+test('a batch is cut into exactly its events, however it is laid out', async () => {
   const item = fc.oneof(fc.jsonValue(), fc.string({ unit: fc.constantFrom(...'[]{},"\\/*é ') }))
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(item), fc.constantFrom('', '\t', '  '), (items, indent) => {
       const texts = textsIn(`\n${JSON.stringify(items, null, indent)}\n`)
       expect(texts.map((text) => JSON.stringify(JSON.parse(text)))).toEqual(items.map((each) => JSON.stringify(each)))
@@ -20,10 +20,10 @@ test('a batch is cut into exactly its events, however it is laid out', () => {
     expect(textsIn(whole)).toEqual([whole])
 })
 
-test('an ask tells those who may decide for its tenant, and nobody else', () => {
+test('an ask tells those who may decide for its tenant, and nobody else', async () => {
   const tenant = fc.constantFrom('a', 'b', 'c')
   const maybe = (value) => fc.option(value, { nil: undefined })
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(maybe(fc.array(tenant)), { minLength: 1 }), maybe(tenant), (bonds, asked) => {
       const people = bonds.map((tenants, at) => [`p${at}`, { email: `p${at}@example.com`, groups: ['g'], tenants }])
       const approvers = Object.fromEntries(people)
