@@ -1,7 +1,7 @@
 #!/bin/sh
 //bin/sh -c :; exec node --max-semi-space-size=32 "$0" "$@"
-// The line above is for the shell, since not every `env` passes flags on. With V8's default young generation, whatever a
-// busy gate has in flight is copied twice and then promoted; and that size can be set only as the process starts.
+// The line above is for the shell, since not every `env` passes flags on. V8 sizes its young generation by the machine's
+// memory, and in a small one all that a busy gate has in flight is promoted. It can be set only as the process starts.
 
 import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
@@ -29,6 +29,9 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) =>
 )
 
 try {
+  // npm only warns of an old Node, which would fail later, in the middle of some work.
+  if (Number.parseInt(process.versions.node) < 26)
+    throw new HoldpointError('usage', `Holdpoint needs Node 26 or later, and this is Node ${process.versions.node}.`)
   await addCommands(program, process.argv.slice(2))
   await program.parseAsync()
 } catch (error) {

@@ -124,6 +124,12 @@ describe('usage', () => {
     expect(await failure(project, args, 'usage')).toContain(hint)
   })
 
+  test('an old Node is named, before any work is done', async () => {
+    save(project, 'old.cjs', `Object.defineProperty(process.versions, 'node', { value: '24.11.0' })`)
+    project.nodeFlags = ['--require', './old.cjs']
+    expect(await failure(project, ['init'], 'usage')).toContain('needs Node 26 or later, and this is Node 24.11.0')
+  })
+
   test('help and the version succeed', async () => {
     expect(await printed(project, ['--help'])).toContain('pending')
     expect(await printed(project, ['--version'])).toMatch(/^\d+\.\d+\.\d+\n$/)

@@ -29,7 +29,7 @@ async function drive(command, driver, settings) {
 
 export const peers = {
   [`Restate ${RESTATE}`]: (load) => {
-    const packages = [`@restatedev/restate-server@${RESTATE}`, '@restatedev/restate-sdk@1.17.2']
+    const packages = [`@restatedev/restate-server@${RESTATE}`, '@restatedev/restate-sdk@1.18.4']
     // Its server calls out at start, also with telemetry off, so it gets a network that has only loopback.
     const isolated = ['unshare', '--map-root-user', '--net', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh']
     return drive(isolated, 'restate.mjs', { folder: install(`restate-${RESTATE}`, packages), load })
