@@ -4,6 +4,7 @@ import {
   HoldpointError,
   messageOf,
   operations,
+  overHttp1,
   Packer,
   PendingCalls,
   writeCall,
@@ -54,7 +55,7 @@ export class HttpLink implements Link {
       const headers = { authorization: `Bearer ${this.token}`, 'content-type': 'application/json' }
       // A redirect is never followed. Not every runtime's `fetch` accepts 'error'.
       const options = { method: 'POST', headers, body, signal: controller.signal, redirect: 'manual' } as const
-      const response = await fetch(`${this.base}${CALLS_PATH}/${operation}`, options)
+      const response = await fetch(`${this.base}${CALLS_PATH}/${operation}`, { ...overHttp1(), ...options })
       if (response.ok) await this.readAnswers(response)
       else failure = await problemOf(response)
     } catch (cause) {

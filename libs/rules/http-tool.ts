@@ -1,4 +1,4 @@
-import { HoldpointError, limits, readText, type Json } from '#protocol'
+import { HoldpointError, limits, readText, wasNeverSent, type Json } from '#protocol'
 import { ToolError, type HostedExecution, type HostedTool } from './hosted.js'
 import { jsonWithoutSecrets, withoutSecrets } from './secrets.js'
 import type { Untyped } from './types.js'
@@ -16,8 +16,6 @@ export interface HttpToolOptions<Input> {
 
 const FIELD = /\{(\w+)\}/g
 const CREDENTIAL_HEADER = /auth|key|token|secret|cookie/i
-/** With these, no connection was made, so nothing can have happened. */
-const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|.*CERT.*|UNABLE_TO_.*)$/
 
 /** A hosted tool that calls one HTTP endpoint, with the connection's token and the action's id as its idempotency key. */
 export function httpTool<Input = Untyped>(options: HttpToolOptions<Input>): HostedTool<Input> {
@@ -53,7 +51,7 @@ export function httpTool<Input = Untyped>(options: HttpToolOptions<Input>): Host
     const response = await fetch(url, { method, headers: sent, body, signal, redirect: 'manual' }).catch(
       (error: Error) => {
         const code = (error.cause as { code?: string } | undefined)?.code ?? error.name
-        throw failure(`${origin} gave no answer (${code})`, NEVER_SENT.test(code) ? 'passing' : 'unknown', error)
+        throw failure(`${origin} gave no answer (${code})`, wasNeverSent(error) ? 'passing' : 'unknown', error)
       },
     )
     const text = await textOf(response)

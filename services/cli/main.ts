@@ -5,7 +5,7 @@
 
 import { createRequire } from 'node:module'
 import { Command, CommanderError } from 'commander'
-import { HoldpointError, messageOf } from '#protocol'
+import { HoldpointError, messageOf, overHttp1 } from '#protocol'
 import { isHookCall } from './commands/hook.js'
 import { addCommands } from './commands/index.js'
 import { block } from './hook/verdict.js'
@@ -22,6 +22,10 @@ const program = new Command('holdpoint')
   .configureHelp({ showGlobalOptions: true })
   .configureOutput({ outputError: () => undefined })
   .exitOverride()
+
+// For every request of this process: its own, its libraries' and those of the configuration's tools.
+const { fetch } = globalThis
+globalThis.fetch = (input, options) => fetch(input, { ...overHttp1(), ...options })
 
 // A reader that has seen enough, such as `head`, is not a failure.
 process.stdout.on('error', (error: NodeJS.ErrnoException) =>

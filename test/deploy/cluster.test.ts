@@ -11,7 +11,7 @@ import { checkCluster } from '../../dist/services/cli/checks/nats.js'
 import { failure } from '../cli/helpers.js'
 import { makeWhole } from '../faults/whole-cluster.mjs'
 import { eventually, refundConfig } from '../support/gate.js'
-import { pathWithPrograms, Site } from './servers.js'
+import { certify, pathWithPrograms, Site } from './servers.js'
 
 const SCRIPT = fileURLToPath(new URL('../../deploy/nats/cluster.sh', import.meta.url))
 
@@ -25,7 +25,7 @@ afterEach(() => site.dispose())
 test('deploy/nats/cluster.sh gives three nodes that cluster over TLS, and doctor finds a stream with one copy', async () => {
   const network = `127.${randomInt(1, 255)}.${randomInt(1, 255)}`
   const hosts = [1, 2, 3].map((number) => `${network}.${number}`)
-  const { caFile, certFile, keyFile } = site.certify('nodes', hosts.join(',IP:'))
+  const { caFile, certFile, keyFile } = certify(site.folder, 'nodes', hosts.join(',IP:'))
   const tls = ['--tls-cert', certFile, '--tls-key', keyFile, '--tls-ca', caFile]
   const env = { PATH: await pathWithPrograms(site.folder) }
   await promisify(execFile)(SCRIPT, ['nodes', ...hosts, ...tls], { cwd: site.folder, env })

@@ -10,7 +10,7 @@ import { eventually, refundConfig } from '../support/gate.js'
 import { startRealPostgres } from '../support/postgres.js'
 import { sql } from '../support/separate.js'
 import { operatorMode } from './operator.js'
-import { roundTrip, Site } from './servers.js'
+import { certify, roundTrip, Site } from './servers.js'
 
 let postgres, site, keys
 beforeAll(async () => void (postgres = await startRealPostgres()))
@@ -57,8 +57,8 @@ async function encryptPostgres({ certFile, keyFile }) {
 }
 
 test('a server with other tenants, mutual TLS and PostgreSQL over TLS', async () => {
-  const files = site.certify('ours')
-  const stranger = site.certify('stranger', '127.0.0.2')
+  const files = certify(site.folder, 'ours')
+  const stranger = certify(site.folder, 'stranger', '127.0.0.2')
   save(site, 'holdpoint-accounts.conf', await printed(site, ['nats', 'config', '--part', 'accounts']))
   const [system, callout] = [natsConfigPart(keys, 'system'), natsConfigPart(keys, 'callout')]
   const authorization = JSON.parse(callout)
@@ -104,7 +104,7 @@ accounts {
 })
 
 test('tls:// sends no token to a server without TLS, or with the certificate of another address', async () => {
-  const { caFile, certFile, keyFile } = site.certify('elsewhere', '127.0.0.2')
+  const { caFile, certFile, keyFile } = certify(site.folder, 'elsewhere', '127.0.0.2')
   // Both would let anyone in.
   const listen = '127.0.0.1:-1'
   site.env.NATS_URL = `tls://${(await site.startNats({ listen })).address}`

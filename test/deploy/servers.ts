@@ -31,24 +31,24 @@ export class Site extends TestGate {
     return { server, address: /client connections on (\S+)/.exec(log)[1] }
   }
 
-  /** A certificate for one address, and the authority that signed it. */
-  certify(name, address = '127.0.0.1') {
-    const file = (ending) => join(this.folder, `${name}${ending}`)
-    const make = (base, ...more) => {
-      const files = ['-keyout', file(`${base}.key`), '-out', file(`${base}.crt`), '-subj', `/CN=${name}${base}`]
-      const key = ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes']
-      execFileSync('openssl', ['req', '-x509', ...key, ...files, ...more], { stdio: 'pipe' })
-    }
-    make('-ca')
-    make('', '-CA', file('-ca.crt'), '-CAkey', file('-ca.key'), '-addext', `subjectAltName=IP:${address}`)
-    return { caFile: file('-ca.crt'), certFile: file('.crt'), keyFile: file('.key') }
-  }
-
   async dispose() {
     await this.kill()
     await Promise.all(this.servers.map((server) => this.signal(server, 'SIGKILL')))
     await super.dispose()
   }
+}
+
+/** A certificate for one address, and the authority that signed it. */
+export function certify(folder, name, address = '127.0.0.1', kind = ['ec', '-pkeyopt', 'ec_paramgen_curve:P-256']) {
+  const file = (ending) => join(folder, `${name}${ending}`)
+  const make = (base, ...more) => {
+    const files = ['-keyout', file(`${base}.key`), '-out', file(`${base}.crt`), '-subj', `/CN=${name}${base}`]
+    const key = ['-newkey', ...kind, '-nodes']
+    execFileSync('openssl', ['req', '-x509', ...key, ...files, ...more], { stdio: 'pipe' })
+  }
+  make('-ca')
+  make('', '-CA', file('-ca.crt'), '-CAkey', file('-ca.key'), '-addext', `subjectAltName=IP:${address}`)
+  return { caFile: file('-ca.crt'), certFile: file('.crt'), keyFile: file('.key') }
 }
 
 /** Asks for a refund, has it approved and runs it. Gives what the tool was given. */

@@ -2,7 +2,7 @@ import { StreamableHTTPClientTransport, StreamableHTTPError } from '@modelcontex
 import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js'
 import { ErrorCode, type JSONRPCMessage, type RequestId } from '@modelcontextprotocol/sdk/types.js'
 import { OUTCOME_UNKNOWN } from '#mcp'
-import { HoldpointError, messageOf } from '#protocol'
+import { HoldpointError, messageOf, wasNeverSent } from '#protocol'
 import { note, visible } from '../output.js'
 
 const PROBE_ID = 'holdpoint-probe'
@@ -13,7 +13,7 @@ const complain = (error: unknown): void => note(`holdpoint mcp: ${visible(messag
 /** Whether a request that could not be sent is sure not to have been acted on. */
 function wasTurnedAway(error: unknown): boolean {
   if (error instanceof StreamableHTTPError) return error.code! >= 400 && error.code! < 500 && error.code !== 408
-  return ((error as Error).cause as NodeJS.ErrnoException | undefined)?.code === 'ECONNREFUSED'
+  return wasNeverSent(error)
 }
 
 /** Passes messages between one client and its server, and answers for a server that no longer can. */

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache'
 import * as oidc from 'openid-client'
 import type { Config } from '#config'
-import { clip, messageOf } from '#protocol'
+import { clip, messageOf, wasNeverSent } from '#protocol'
 
 export type CibaSettings = NonNullable<Config['settings']['channels']['ciba']>
 
@@ -57,7 +57,7 @@ export interface ProviderFault {
 }
 
 export function faultOf(thrown: unknown): ProviderFault {
-  const { cause, code } = thrown as { cause?: { code?: string; message?: string }; code?: string }
+  const { cause, code } = thrown as { cause?: { message?: string }; code?: string }
   const body = thrown instanceof oidc.ResponseBodyError ? thrown : undefined
   const challenged = thrown instanceof oidc.WWWAuthenticateChallengeError ? thrown : undefined
   const response = (body ?? challenged)?.response ?? (cause instanceof Response ? cause : undefined)
@@ -71,9 +71,7 @@ export function faultOf(thrown: unknown): ProviderFault {
     status: response?.status,
     retryAfterMs: retryAfterMs > 0 ? retryAfterMs : undefined,
     isInvalid: thrown instanceof oidc.ClientError && !response && code !== undefined && code !== 'OAUTH_TIMEOUT',
-    isUnsent: /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E\w+UNREACH|UND_ERR_CONNECT_TIMEOUT|\w*CERT\w*)$/.test(
-      cause?.code ?? '',
-    ),
+    isUnsent: wasNeverSent(thrown),
     message: clip(said.filter(Boolean).join(': '), 300),
   }
 }
