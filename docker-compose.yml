@@ -74,7 +74,16 @@ services:
     networks: [default, database]
     ports: ['127.0.0.1:7420:7420']
 
-  # The only container that sees every key. It makes them if there are none, and hands each service its own.
+  # For `docker compose run`: backups, restores and recovery, which need a key that no service has.
+  admin:
+    <<: *image
+    profiles: [admin]
+    environment: *environment
+    volumes: ['keys:/var/lib/holdpoint:ro', *config]
+    depends_on:
+      nats: { condition: service_healthy }
+
+  # Makes the keys if there are none, and hands each service its own.
   setup:
     <<: *image
     entrypoint: [sh, -ec]

@@ -149,8 +149,26 @@ test('once the operator trusts them, new keys are allowed again', async () => {
   )
 })
 
+test("a backup behind the configuration's anchors is restored only if the loss is accepted, and then spends nothing twice", async () => {
+  const anchored = withKeysOf(old)
+  try {
+    anchored.configure(refundConfig(`anchors: { file: 'anchors.jsonl' }`))
+    writeFileSync(join(anchored.folder, 'anchors.jsonl'), `${readFileSync(anchor)}\n`)
+    expect(await outcomeOf(anchored, ['restore', file])).toMatchObject({ code: 'log_behind' })
+    expect(await outcomeOf(anchored, ['restore', file, '--accept-loss'])).toMatchObject({ tips: [{ stream: 'main' }] })
+    await anchored.start()
+    const bot = await anchored.connect('agent', 'bot', PATIENT)
+    await expect(bot.executeCapability(capability, refund(200).input, tool)).rejects.toMatchObject({
+      code: 'capability_invalid',
+    })
+    expect(await bot.getAction(ids.approved)).toMatchObject({ status: 'pending_approval' })
+  } finally {
+    await anchored.dispose()
+  }
+})
+
 test('an interrupted restore keeps the gate from starting, and can be repeated; a move keeps its approvals', async () => {
-  const moved = withKeysOf(old)
+  const [moved, third] = [withKeysOf(old), withKeysOf(old)]
   const servers = await startServers(moved)
   try {
     moved.env = { NATS_URL: servers.url }
@@ -176,10 +194,11 @@ test('an interrupted restore keeps the gate from starting, and can be repeated; 
     expect(await bot.continueAction(ids.approved, ({ input }) => input.amount)).toBe(200)
     await dana.resolveActionApproval(ids.pending, { ...APPROVED, approvalId })
     expect(await bot.continueAction(ids.pending, ({ checkpoint }) => checkpoint.state === STATE)).toBe(true)
+    expect(await outcomeOf(third, ['restore', join(moved.folder, 'again')])).toMatchObject({ tips: again.tips })
   } finally {
     await moved.kill()
     await Promise.all(moved.clients.map((client) => client.close()))
     await servers.stop()
-    await moved.dispose()
+    await Promise.all([moved.dispose(), third.dispose()])
   }
 }, 240_000)

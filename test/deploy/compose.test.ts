@@ -62,6 +62,11 @@ test("the gateway's role cannot write to the database, and passes doctor", async
   expect([code, stdout]).toEqual([0, expect.stringMatching(/ok +nats +fsync[^]*ok +postgres +migrations/)])
 })
 
+test('the admin container backs up the running stack', async () => {
+  const { code, stdout } = await stack.run('admin', ['backup', 'gate.backup', '--json'])
+  expect([code, JSON.parse(stdout)]).toMatchObject([0, { tips: [{ stream: 'main' }] }])
+})
+
 test('a rolling restart of every service under load fails no call, and lets a hosted tool finish', async () => {
   const old = { ...stack.containers }
   const hosted = bot.runHosted({ tool: 'orders.slow', input: {}, user: 'sam', waitMs: 600_000 })

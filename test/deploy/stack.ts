@@ -45,7 +45,11 @@ export class Stack extends TestGate {
       (started[name] ??= Promise.all(Object.keys(this.services[name].depends_on ?? {}).map(start)).then(() =>
         name === 'postgres' ? this.startPostgres() : this.up(name),
       ))
-    await Promise.all(Object.keys(this.services).map(start))
+    await Promise.all(
+      Object.keys(this.services)
+        .filter((name) => !this.services[name].profiles)
+        .map(start),
+    )
     this.url = `http://${this.containers.gateway.address}:7420`
     this.natsUrl = `nats://${this.containers.nats.address}:4222`
   }
@@ -88,7 +92,10 @@ export class Stack extends TestGate {
 
   /** `docker compose run`. */
   async run(name, args) {
-    const child = this.exec(this.containers[name], [...this.entrypointOf(name), ...args])
+    const child = this.exec(this.containers[name] ?? { name, address: '127.0.0.1' }, [
+      ...this.entrypointOf(name),
+      ...args,
+    ])
     const [code] = await once(child, 'close')
     return { code, stdout: child.printed }
   }

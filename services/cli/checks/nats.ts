@@ -90,7 +90,7 @@ export async function checkStreams({ url, keys, service }: NatsAccess): Promise<
           fail(
             'replicas',
             `Fewer than three copies of ${names(single)}.`,
-            'Raise each with `nats stream edit NAME --replicas 3`, as a user who may update streams.',
+            'Stop the services, back up, and `restore --nothing-lost` onto empty servers, which makes three of each.',
           ),
         behind.length > 0 &&
           fail(

@@ -9,6 +9,8 @@ import { LogWatch } from './log-watch.js'
 import { rest } from './pace.js'
 
 const FIRST_RETRY_MS = 1000
+/** The alert for failing anchors clears after ten minutes without a failure. */
+const LONGEST_RETRY_MS = 300_000
 
 const anchoredAt = new Gauge({
   name: 'holdpoint_anchor_timestamp_seconds',
@@ -69,7 +71,7 @@ export class Anchoring implements OnApplicationBootstrap, OnModuleDestroy {
         if (signal.aborted) return
         failures.inc({ target })
         this.runtime.log.warn({ target }, `An anchor was not written, and is tried again: ${messageOf(error)}`)
-        pauseMs = Math.min(FIRST_RETRY_MS * 2 ** failed++, everyMs)
+        pauseMs = Math.min(FIRST_RETRY_MS * 2 ** failed++, everyMs, LONGEST_RETRY_MS)
       }
     }
   }
