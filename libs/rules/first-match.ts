@@ -31,7 +31,10 @@ export async function firstMatch(
     const { when, effect, position, reason } = rule
     try {
       const answer = when ? when(context) : true
-      if (!strictly(typeof answer === 'boolean' ? answer : await withinTime(answer, deadline - Date.now()))) continue
+      if (
+        !strictly(typeof answer === 'boolean' ? answer : await withinTime(answer, Math.max(0, deadline - Date.now())))
+      )
+        continue
     } catch (cause) {
       return ruleFailed(position, cause, onFailure)
     }

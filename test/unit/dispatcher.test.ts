@@ -78,3 +78,13 @@ test('a backlog is worked off while new jobs keep more than half of the lane bus
   end()
   expect(burst.filter(({ status }) => status === 'approved').length).toBe(0)
 })
+
+test('a round that is overdue sets no negative timer, of which Node would warn in the log', async () => {
+  const timers = jest.spyOn(globalThis, 'setTimeout')
+  const { approve, end } = lane({ queryMs: 5, jobMs: 5 })
+  approve(300)
+  await jest.advanceTimersByTimeAsync(1000)
+  end()
+  expect(Math.min(...timers.mock.calls.map(([, ms]) => ms))).toBe(0)
+  timers.mockRestore()
+})

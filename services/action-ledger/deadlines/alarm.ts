@@ -48,7 +48,7 @@ export class Alarm {
 
   private arm(): void {
     clearTimeout(this.timer)
-    this.timer = setTimeout(() => this.ring(), Math.min(this.atMs - Date.now(), this.longestSleepMs))
+    this.timer = setTimeout(() => this.ring(), Math.max(0, Math.min(this.atMs - Date.now(), this.longestSleepMs)))
   }
 
   private ring(): void {

@@ -18,7 +18,7 @@ export function addHookCommands(program: Command): void {
       for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => fail(`It got ${signal}`))
       setTimeout(
         () => fail(`The gate gave no answer within ${options.timeout} ms`),
-        options.timeout - performance.now(),
+        Math.max(0, options.timeout - performance.now()),
       )
       try {
         const { answer } = await import('../hook/answer.js')
