@@ -88,5 +88,4 @@ describe('installed from `npm pack`', () => {
   })
 })
 
-// It installs everything twice more and builds from nothing, which CI has no time for.
-if (process.env.HOLDPOINT_TEST_GIT_INSTALL) describe('installed from a git URL', () => void installedFrom(gitUrl))
+describe('installed from a git URL', () => void installedFrom(gitUrl))
