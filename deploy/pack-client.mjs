@@ -5,7 +5,8 @@ import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 
 const ENTRIES = ['.', './vercel-ai', './openai-agents', './langgraph', './mastra']
-// As published, this would be half of the install. It has no dependencies, and goes inside without its sources and CommonJS build.
+// As published, this would be half of the install. It needs no other package, and goes inside without its sources
+// and CommonJS build.
 const BUNDLED = 'tar'
 const IMPORT = /(?:\bfrom |\bimport ?\(?)['"](#[\w-]+|@[\w.-]+\/[\w.-]+|\w[\w.-]*)(?:\/[^'"]*)?['"]/g
 

@@ -31,10 +31,9 @@ export async function firstMatch(
     const { when, effect, position, reason } = rule
     try {
       const answer = when ? when(context) : true
-      if (
-        !strictly(typeof answer === 'boolean' ? answer : await withinTime(answer, Math.max(0, deadline - Date.now())))
-      )
-        continue
+      const settled =
+        typeof answer === 'boolean' ? answer : await withinTime(answer, Math.max(0, deadline - Date.now()))
+      if (!strictly(settled)) continue
     } catch (cause) {
       return ruleFailed(position, cause, onFailure)
     }
